@@ -1,0 +1,3 @@
+from jobwatchd.cli.main import main
+
+main()

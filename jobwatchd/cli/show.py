@@ -1,0 +1,91 @@
+"""`show`."""
+
+from collections.abc import Iterator, Sequence
+
+import click
+
+from jobwatchd.cli.common import command, json_option, local_time, open_session, print_json, print_table
+from jobwatchd.cli.id_input import expand
+from jobwatchd.model.errors import UsageError
+from jobwatchd.model.ids import format_indices, parse_indices
+from jobwatchd.model.job import Job, TaskGroup, Transition, plain
+from jobwatchd.model.states import State
+from jobwatchd.model.units import format_duration, format_size
+from jobwatchd.model.words import describe, describe_tasks, printable
+
+
+@command("show")
+@click.argument("job_text", metavar="JOB")
+@click.option("--failed-indices", is_flag=True, help="Print only the indices of the tasks that failed or timed out.")
+@json_option
+def show(job_text: str, failed_indices: bool, as_json: bool) -> None:
+    """Show how a job ended, its timeline, and where the answer came from.
+
+    \b
+    Examples:
+      jobwatchd show 4211
+      sbatch --array="$(jobwatchd show 4300 --failed-indices)" sweep.sh
+    """
+    from jobwatchd.client import records
+
+    session = open_session()
+    job, *others = session.stored(expand([job_text]))
+    if others:
+        raise UsageError("show takes one job")
+    timeline, tasks = records.history(session, job)
+    if failed_indices:
+        _print_failed_indices(job, tasks, as_json)
+    elif as_json:
+        print_json(plain(job) | {"transitions": list(map(plain, timeline)), "tasks": list(map(plain, tasks))})
+    else:
+        _print_job(job, timeline, tasks)
+
+
+def _print_failed_indices(job: Job, tasks: Sequence[TaskGroup], as_json: bool) -> None:
+    if not tasks:
+        raise UsageError(f"{job.job_id} is not an array, or none of its tasks is known yet")
+    failed = [group for group in tasks if group.state in (State.FAILED, State.TIMEOUT)]
+    indices = sorted(index for group in failed for index in parse_indices(group.indices))
+    if as_json:
+        print_json(indices)
+    elif indices:
+        print(format_indices(indices))
+
+
+def _print_job(job: Job, timeline: Sequence[Transition], tasks: Sequence[TaskGroup]) -> None:
+    name = f" ({job.name})" if job.name else ""
+    print(printable(f"{job.cluster}:{job.job_id}{name} {job.state if tasks else describe(job)}"), end="\n\n")
+    print_table(((label, value) for label, value in _facts(job, tasks) if value not in (None, "")), indent="  ")
+    if timeline:
+        print("\nTimeline")
+        print_table(map(_step, timeline), indent="  ")
+
+
+def _facts(job: Job, tasks: Sequence[TaskGroup]) -> Iterator[tuple[str, object]]:
+    said = [f"{label} {raw}" for label, raw in (("state", job.raw_state), ("status", job.raw_exit_status)) if raw]
+    yield "state", job.state
+    yield "tasks", describe_tasks(tasks)
+    yield "exit code", job.exit_code
+    yield "source", job.source and job.source + (f" ({', '.join(said)})" if said else "")
+    yield "message", job.message
+    yield from (("owner", job.owner), ("queue", job.queue), ("account", job.account), ("hosts", job.hosts))
+    yield "runs", job.runs if (job.runs or 0) > 1 else None
+    for label, moment in (("submitted", job.submitted_at), ("started", job.started_at), ("ended", job.ended_at)):
+        yield label, local_time(moment)
+    if job.state.ended:  # until then, usage is as old as the last transition
+        if job.walltime_s is not None:
+            limit = f" of {format_duration(job.walltime_limit_s)}" if job.walltime_limit_s else ""
+            yield "run time", format_duration(job.walltime_s) + limit
+        if job.cpu_time_s is not None:
+            yield "CPU time", format_duration(job.cpu_time_s)
+        if job.max_rss_bytes:
+            limit = f" of {format_size(job.mem_requested_bytes)}" if job.mem_requested_bytes else ""
+            yield "memory", format_size(job.max_rss_bytes) + limit
+    yield from (("folder", job.work_dir), ("output", job.stdout_path))
+    yield "errors", job.stderr_path if job.stderr_path != job.stdout_path else None
+    yield "tags", ", ".join(job.tags)
+
+
+def _step(step: Transition) -> tuple[object, ...]:
+    seen = f"seen {local_time(step.observed_at)}" if step.occurred_at else "seen then"
+    return local_time(step.occurred_at or step.observed_at), step.to_state, f"{seen} by {step.source or 'no source'}"

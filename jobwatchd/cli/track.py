@@ -1,0 +1,28 @@
+"""`track` and `forget`."""
+
+from jobwatchd.cli.common import command, config_path, jobs_argument, open_session
+from jobwatchd.cli.id_input import expand
+
+
+@command("track")
+@jobs_argument
+def track(jobs: tuple[str, ...]) -> None:
+    """Start watching jobs.
+
+    \b
+    Examples:
+      jobwatchd track 4211 4212
+      qsub job.sh | jobwatchd track -
+    """
+    from jobwatchd.client.api import Client
+
+    Client(config_path()).track(*expand(jobs))
+
+
+@command("forget")
+@jobs_argument
+def forget(jobs: tuple[str, ...]) -> None:
+    """Stop watching jobs, and delete their records. The jobs themselves run on."""
+    from jobwatchd.client import records
+
+    records.forget(open_session(), expand(jobs))

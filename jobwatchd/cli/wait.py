@@ -1,0 +1,68 @@
+"""`wait`."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+import click
+
+from jobwatchd.cli.common import Command, DurationType, jobs_argument, json_option, open_client, print_json, say
+from jobwatchd.cli.id_input import expand
+from jobwatchd.model.errors import WaitTimeoutError
+from jobwatchd.model.job import Job, plain
+from jobwatchd.model.states import State
+from jobwatchd.model.words import describe, printable
+
+if TYPE_CHECKING:
+    from jobwatchd.client.api import Client
+
+TIMED_OUT = 124
+OWN_ERROR = 125
+
+
+def reserve_statuses_for_jobs(context: click.Context) -> None:
+    """From here on 1 and 2 are a job's own exit codes."""
+    context.obj["error_status"] = OWN_ERROR
+
+
+class _WaitCommand(Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:
+            reserve_statuses_for_jobs(ctx)
+        return super().parse_args(ctx, args)
+
+
+@click.command("wait", cls=_WaitCommand)
+@jobs_argument
+@click.option("--timeout", type=DurationType(), help="Give up after this long, such as 90s or 2h.")
+@json_option
+def wait(jobs: tuple[str, ...], timeout: timedelta | None, as_json: bool) -> int:
+    """Wait until jobs have ended. Without a daemon, it polls by itself.
+
+    Exits with 0 if all succeeded; else with the first other job's exit code, or 1. 124 means that the time ran out,
+    and 125 an error of jobwatchd's own.
+
+    \b
+    Example:
+      sbatch job.sh | jobwatchd wait - --timeout 2h
+    """
+    return wait_and_report(open_client(), expand(jobs), timeout, as_json)
+
+
+def wait_and_report(client: "Client", texts: Sequence[str], timeout: timedelta | None, as_json: bool) -> int:
+    try:
+        jobs = client.wait(*texts, timeout=timeout)
+        status = exit_status(jobs)
+    except WaitTimeoutError as error:
+        say(error)
+        jobs, status = error.jobs, TIMED_OUT
+    if as_json:
+        print_json(list(map(plain, jobs)))
+    else:
+        for job in jobs:
+            print(printable(f"{job.cluster}:{job.job_id} {describe(job)}"))
+    return status
+
+
+def exit_status(jobs: Sequence[Job]) -> int:
+    return next((job.exit_code or 1 for job in jobs if job.state is not State.SUCCEEDED), 0)

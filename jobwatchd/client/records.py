@@ -1,0 +1,55 @@
+"""Reading and removing what the database holds. No scheduler is asked."""
+
+from collections.abc import Iterator, Sequence
+
+from jobwatchd.client.names import require_cluster
+from jobwatchd.client.session import Session
+from jobwatchd.model.errors import UsageError
+from jobwatchd.model.job import Job, TaskGroup, Transition
+from jobwatchd.model.states import State
+from jobwatchd.processes import now
+from jobwatchd.store import queries, watchlist
+from jobwatchd.store.queries import Selection
+
+_PAGE = 5000
+
+
+def select(session: Session, selection: Selection, limit: int | None, *, details: bool) -> tuple[Iterator[Job], bool]:
+    """The newest `limit` jobs, oldest first, and whether there are more."""
+    with session.database.read() as connection:
+        known = session.known_clusters(connection)
+        for cluster in selection.clusters if known else ():
+            require_cluster(cluster, known)
+        after = 0 if limit is None else queries.before_newest(connection, selection, limit)
+    return _pages(session, selection, after, details), after > 0
+
+
+def _pages(session: Session, selection: Selection, after: int, details: bool) -> Iterator[Job]:
+    """No transaction is open while the caller prints: a paused pager would block the daemon's commits."""
+    while True:
+        with session.database.read() as connection:
+            page = queries.page(connection, selection, after, _PAGE, details=details)
+        yield from page
+        if len(page) < _PAGE:
+            return
+        after = page[-1].id
+
+
+def task_counts(session: Session, jobs: Sequence[Job]) -> dict[int, dict[State, int]]:
+    with session.database.read() as connection:
+        return queries.task_counts(connection, [job.id for job in jobs if job.parent is None])
+
+
+def history(session: Session, job: Job) -> tuple[list[Transition], list[TaskGroup]]:
+    with session.database.read() as connection:
+        return queries.timeline(connection, job.id), queries.task_groups(connection, job.id)
+
+
+def forget(session: Session, texts: Sequence[str]) -> None:
+    jobs = session.stored(texts)
+    row_ids = {job.id for job in jobs}
+    if tasks := [job for job in jobs if job.parent is not None and job.parent not in row_ids]:
+        raise UsageError(f"{tasks[0].job_id} is part of an array, whose outcome needs it; forget the whole array")
+    with session.database.write() as connection:
+        for cluster in {job.cluster for job in jobs}:
+            watchlist.forget(connection, cluster, {job.job_id: job.id for job in jobs if job.cluster == cluster}, now())

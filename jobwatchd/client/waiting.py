@@ -1,0 +1,122 @@
+"""Waiting for jobs, and polling for them when no daemon does."""
+
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+from jobwatchd.client.names import Name, by_cluster
+from jobwatchd.client.session import Session, row_ids
+from jobwatchd.model.errors import Stopping, UnknownJobError, WaitTimeoutError
+from jobwatchd.model.job import Job
+from jobwatchd.processes import now
+from jobwatchd.store import clusters, leases, queries, watchlist
+from jobwatchd.store.database import Database
+from jobwatchd.tracking.poller import Poller, pause_after
+
+# No scheduler comes round to an id sooner; an end that is older is checked before it is reported.
+_ID_STAYS_FOR = timedelta(hours=1)
+_SHORTEST_PAUSE = timedelta(seconds=1)
+
+
+def wait_for(session: Session, names: Sequence[Name], timeout: timedelta | None) -> list[Job]:
+    may_write = session.database.writable()
+    rows = _watch(session, names, may_write)
+    stop = threading.Event()
+    timer = threading.Timer(timeout.total_seconds() if timeout is not None else threading.TIMEOUT_MAX, stop.set)
+    timer.daemon = True
+    timer.start()
+    stand_in = _StandIn(session, stop)
+    waiting, pause = set(names), 0.1
+    try:
+        while (waiting := _still_waiting(session, rows, waiting)) and not stop.is_set():
+            with suppress(Stopping):
+                if may_write and any([stand_in.poll_if_due(cluster) for cluster in by_cluster(waiting)]):  # noqa: C419
+                    continue
+            stop.wait(pause)
+            pause = min(pause * 1.2, 0.5)
+    finally:
+        timer.cancel()
+    with session.database.read() as connection:
+        found = queries.by_row_id(connection, [rows[name].id for name in names])
+    jobs = [found[rows[name].id] for name in names if rows[name].id in found]
+    if waiting:
+        raise WaitTimeoutError(jobs)
+    return jobs
+
+
+class _Row:
+    def __init__(self, row_id: int, was_over: bool) -> None:
+        self.id = row_id
+        self.was_over = was_over  # its id may turn out to mean a newer job
+
+
+def _watch(session: Session, names: Sequence[Name], may_write: bool) -> dict[Name, _Row]:
+    with session.database.read() as connection:
+        rows = row_ids(connection, names)
+    if new := [name for name in names if name not in rows]:
+        if not may_write:
+            raise UnknownJobError(f"{new[0]} is not tracked, and this account may not write to the database")
+        with session.database.write() as connection:
+            for cluster, job_ids in by_cluster(new).items():
+                session.register(connection, cluster)
+                watchlist.track(connection, cluster, job_ids, now())
+            rows = row_ids(connection, names)
+    with session.database.read() as connection:
+        ends = watchlist.ends_recorded(connection, rows.values())
+    if may_write and (old := [row for row, recorded_at in ends.items() if recorded_at < now() - _ID_STAYS_FOR]):
+        with session.database.write() as connection:
+            watchlist.verify(connection, old, now())
+    return {name: _Row(row, row in ends) for name, row in rows.items()}
+
+
+def _still_waiting(session: Session, rows: dict[Name, _Row], names: set[Name]) -> set[Name]:
+    with session.database.read() as connection:
+        for name, newest in row_ids(connection, [name for name in names if rows[name].was_over]).items():
+            rows[name].id = newest
+        unsettled = watchlist.unsettled(connection, [rows[name].id for name in names])
+    if gone := [name for name in names if rows[name].id not in unsettled]:
+        raise UnknownJobError(f"{gone[0]} was forgotten while it was being waited for")
+    return {name for name in names if unsettled[rows[name].id]}
+
+
+class _StandIn:
+    """Takes a cluster's lease for one poll at a time, so that any number of waits cost what one daemon does."""
+
+    def __init__(self, session: Session, stop: threading.Event) -> None:
+        self._session = session
+        self._stop = stop
+        self._database = Database(session.config.database, stop)
+        self._began = now()
+        self._pollers: dict[str, Poller] = {}
+        self._own_last_poll: dict[str, float] = {}
+
+    def poll_if_due(self, name: str) -> bool:
+        config = self._session.config
+        if name not in self._pollers:
+            self._pollers[name] = Poller(name, self._session.clusters[name], config, self._database, self._stop)
+        poller = self._pollers[name]
+        if not self._is_due(poller, check_lease=True):
+            return False
+        with leases.Leases(self._database, config.lease) as held:
+            # Another wait may have polled between the look and the lease.
+            if held.acquire(poller.lease_scope) or not self._is_due(poller, check_lease=False):
+                return False
+            self._own_last_poll[name] = time.monotonic()
+            poller.poll(held, discover=False)
+        return True
+
+    def _is_due(self, poller: Poller, *, check_lease: bool) -> bool:
+        with self._database.read() as connection:
+            if check_lease and leases.holder(connection, poller.lease_scope):
+                return False
+            health = clusters.health(connection, poller.name)
+        if poller.lease_scope != poller.name:
+            # The recorded poll may be another host's, and asking this host is free.
+            return time.monotonic() - self._own_last_poll.get(poller.name, -1) >= 0.5
+        if health is None or health.last_poll_at is None:
+            return True
+        has_not_seen_our_jobs = health.last_poll_at < self._began and not health.failures
+        pause = _SHORTEST_PAUSE if has_not_seen_our_jobs else pause_after(health.failures, poller.cluster.poll_interval)
+        return not timedelta(0) <= now() - health.last_poll_at < pause

@@ -1,0 +1,66 @@
+"""A `[clusters.NAME]` section."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, StrictInt, field_validator, model_validator
+
+from jobwatchd.config.values import Duration, Interval, Keyword, LocalPath, OneOrMany, Section
+
+Scheduler = Literal["torque", "pbspro", "slurm", "local"]
+
+# The live queue comes first.
+SOURCES: dict[Scheduler, tuple[str, ...]] = {
+    "torque": ("qstat", "accounting", "tracejob", "checkjob"),
+    "pbspro": ("qstat", "accounting", "tracejob"),
+    "slurm": ("squeue", "sacct"),
+    "local": ("process", "status"),
+}
+_USER_NAME = re.compile(r"[^\s,\x00-][^\s,\x00]*")
+
+
+class ClusterConfig(Section):
+    scheduler: Annotated[Scheduler, Keyword]
+    poll_interval: Interval = timedelta(seconds=30)
+    discover: Literal["mine", "none", "all"] | tuple[str, ...] = "mine"
+    lookback: Duration = timedelta(days=30)
+    grace: Duration = timedelta(minutes=5)
+    command_timeout: Interval = timedelta(seconds=60)
+    max_job_commands: Annotated[StrictInt, Field(ge=4)] = 100
+    path: Annotated[tuple[LocalPath, ...], OneOrMany] = ()
+    sources: Annotated[tuple[Annotated[str, Keyword], ...], OneOrMany] | None = None
+    accounting_dir: LocalPath | None = None
+    timezone: ZoneInfo | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _local_polls_are_free(cls, values: Any) -> Any:
+        if isinstance(values, dict) and str(values.get("scheduler")).strip().lower() == "local":
+            return {"poll_interval": "2s"} | values
+        return values
+
+    @field_validator("discover", mode="before")
+    @classmethod
+    def _discover(cls, value: Any) -> Any:
+        if isinstance(value, str) and value.strip().lower() in ("mine", "none", "all"):
+            return value.strip().lower()
+        if isinstance(value, list | tuple) and all(_USER_NAME.fullmatch(str(name).strip()) for name in value):
+            return tuple(str(name).strip() for name in value) or "none"
+        raise ValueError('must be "mine", "none", "all", or a list of user names')
+
+    @model_validator(mode="after")
+    def _sources_fit_the_scheduler(self) -> Self:
+        known = SOURCES[self.scheduler]
+        if self.accounting_dir and "accounting" not in known:
+            raise ValueError(f"accounting_dir is of no use to {self.scheduler}")
+        if self.sources is None:
+            return self
+        if unknown := [name for name in self.sources if name not in known]:
+            raise ValueError(f"sources: {self.scheduler} has no {unknown[0]!r}, only {', '.join(known)}")
+        if self.sources[:1] != known[:1]:
+            raise ValueError(f"sources: the first must be {known[0]}, as only it can tell that a job still runs")
+        if "accounting" in self.sources and not self.accounting_dir:
+            raise ValueError("sources: accounting needs accounting_dir")
+        return self

@@ -1,0 +1,52 @@
+"""The top level of config.toml."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from platformdirs import user_state_path
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from jobwatchd.config.cluster import ClusterConfig
+from jobwatchd.config.hook import HookConfig
+from jobwatchd.config.values import Interval, Keyword, Name, Section, anchored
+
+_SQLITE_URLS = ("sqlite:///", "sqlite+pysqlite:///")
+
+
+class Config(Section):
+    database: Path | str = Field(default_factory=lambda: user_state_path("jobwatchd") / "jobs.db", repr=False)
+    lease: Interval = timedelta(seconds=30)
+    log_format: Annotated[Literal["text", "json"], Keyword] = "text"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], Keyword] = "info"
+    clusters: dict[Name, ClusterConfig] = {}  # noqa: RUF012 (pydantic copies defaults)
+    hooks: dict[Name, HookConfig] = {}  # noqa: RUF012
+
+    @field_validator("database", mode="plain")
+    @classmethod
+    def _path_or_url(cls, value: object, info: ValidationInfo) -> Path | str:
+        if not isinstance(value, str | Path):
+            raise ValueError("must be a path or a URL")
+        text = str(value).strip()
+        if text.startswith(_SQLITE_URLS):
+            text = text.partition(":///")[2].partition("?")[0]
+        if text in (":memory:", "sqlite://"):
+            raise ValueError("must be a file, as commands share it")
+        if "://" in text:
+            raise ValueError("must be a path or an sqlite:/// URL")
+        return anchored(text, info)
+
+    @model_validator(mode="after")
+    def _hooks_name_real_clusters(self) -> Self:
+        for name, hook in self.hooks.items():
+            for cluster in hook.clusters or ():
+                if self.clusters and cluster not in self.clusters:
+                    raise ValueError(f"hooks.{name}.clusters: there is no cluster {cluster!r}")
+        return self
+
+    @property
+    def spool(self) -> Path:
+        """Where jobs without a scheduler's record leave their status."""
+        if isinstance(self.database, Path):
+            return self.database.with_name(self.database.name + "-spool")
+        return user_state_path("jobwatchd") / "spool"

@@ -1,0 +1,49 @@
+"""The kinds of value that several sections share."""
+
+import os
+import re
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo
+
+from jobwatchd.model.units import parse_duration
+
+NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+def _at_least_a_second(value: timedelta) -> timedelta:
+    if value < timedelta(seconds=1):
+        raise ValueError("must be at least 1s")
+    return value
+
+
+def _name(value: str) -> str:
+    if not NAME.fullmatch(value):
+        raise ValueError("a name is a letter, then up to 63 letters, digits, - and _")
+    return value
+
+
+def _keyword(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def anchored(value: str | Path, info: ValidationInfo) -> Path:
+    """A relative path starts at the file's folder, so that every command finds the same place."""
+    if not str(value).strip() or "\0" in str(value):
+        raise ValueError("is not a path")
+    folder: Path = (info.context or {}).get("folder") or Path.cwd()
+    return folder / os.path.expanduser(value)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+
+
+Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
+Interval = Annotated[Duration, AfterValidator(_at_least_a_second)]
+Name = Annotated[str, AfterValidator(_name)]
+LocalPath = Annotated[Path, AfterValidator(anchored)]
+Keyword = BeforeValidator(_keyword)
+OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)

@@ -1,0 +1,1 @@
+"""`jobwatchd run`: the loop, its signals, and systemd."""

@@ -1,0 +1,41 @@
+"""Errors meant for people: each message is one line that names the cause."""
+
+from jobwatchd.model.job import Job
+
+
+class JobwatchdError(Exception):
+    """The base of every error that jobwatchd raises on purpose."""
+
+
+class UsageError(JobwatchdError):
+    """A malformed id, an unknown cluster, or an option that cannot be honoured."""
+
+
+class ConfigError(UsageError):
+    """The configuration cannot be read or is wrong."""
+
+
+class DatabaseError(JobwatchdError):
+    """The database cannot be used."""
+
+
+class SchedulerError(JobwatchdError):
+    """The scheduler refused a request or could not be asked."""
+
+
+class UnknownJobError(JobwatchdError):
+    """The database has no such job."""
+
+
+class WaitTimeoutError(JobwatchdError):
+    """The time ran out before every job had ended. `jobs` holds them as they stood."""
+
+    def __init__(self, jobs: list[Job]) -> None:
+        waiting = [job for job in jobs if not job.state.ended] or jobs
+        more = f" and {len(waiting) - 1} more" if len(waiting) > 1 else ""
+        super().__init__(f"timed out waiting for {waiting[0].cluster}:{waiting[0].job_id}{more}")
+        self.jobs = jobs
+
+
+class Stopping(BaseException):
+    """The process is shutting down. Not an `Exception`, so that fault barriers let it through."""

@@ -1,0 +1,96 @@
+"""What a source can say about a job."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from jobwatchd.model.states import Reason, State
+
+
+class Followup(Enum):
+    """Whether the next source has to be asked about an end."""
+
+    NONE = auto()
+    OPTIONAL = auto()  # it may add to the answer, which stands if it cannot be asked
+    REQUIRED = auto()  # the answer is ambiguous, and stands only once no source knows better
+
+
+@dataclass(slots=True, kw_only=True)
+class Observation:
+    """One source's record of one job. None means that the source does not say."""
+
+    job_id: str
+    source: str
+    state: State
+    raw_state: str | None = None
+    reason: Reason | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+    raw_exit_status: str | None = None
+    message: str | None = None
+
+    followup: Followup = Followup.NONE
+    guess: bool = False  # any outcome from a later source replaces this one
+    never_ran: bool = False  # the last attempt did not start, so an exit status from elsewhere is stale
+    stopped: bool = False  # ended from outside, by a delete or a signal that a time limit would also send
+    zoneless: bool = False  # the times had no zone, so they can be off by a zone's offset
+    members: list[str] | None = None  # the ids of an array's tasks
+    requeued_at: datetime | None = None  # Slurm moves the submit time here
+
+    full_id: str | None = None
+    name: str | None = None
+    owner: str | None = None
+    queue: str | None = None
+    account: str | None = None
+    submitted_at: datetime | None = None
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    runs: int | None = None
+    hosts: str | None = None
+    work_dir: str | None = None
+    stdout_path: str | None = None
+    stderr_path: str | None = None
+    cpus: int | None = None
+    walltime_limit_s: int | None = None
+    mem_requested_bytes: int | None = None
+    walltime_s: int | None = None
+    cpu_time_s: int | None = None
+    max_rss_bytes: int | None = None
+    details: dict[str, Any] | None = None
+
+
+# These hold for a job's whole life, so a later source that lacks one does not erase it.
+LASTING_FACTS = (
+    "full_id",
+    "name",
+    "owner",
+    "queue",
+    "account",
+    "runs",
+    "work_dir",
+    "stdout_path",
+    "stderr_path",
+    "cpus",
+    "walltime_limit_s",
+    "mem_requested_bytes",
+    "details",
+)
+USAGE = ("walltime_s", "cpu_time_s", "max_rss_bytes")
+
+
+class Silence(Enum):
+    """Why a source that did answer has no record of a job."""
+
+    ABSENT = auto()  # positive evidence that it does not know the job
+    HIDDEN = auto()  # it may know the job, but does not show it to this account
+    BEHIND = auto()  # its record stops short of the end, and it is known to catch up
+    DROPPED = auto()  # it knows the array but not this task, which happens only to one deleted while waiting
+
+
+class NotFound(NamedTuple):
+    job_id: str
+    why: Silence = Silence.ABSENT
+
+
+Answer = Observation | NotFound

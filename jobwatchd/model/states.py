@@ -1,0 +1,36 @@
+"""The states and reasons that every scheduler is mapped to."""
+
+from enum import StrEnum
+
+
+class State(StrEnum):
+    UNKNOWN = "unknown"
+    QUEUED = "queued"
+    HELD = "held"
+    RUNNING = "running"
+    SUSPENDED = "suspended"
+    EXITING = "exiting"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    TIMEOUT = "timeout"
+    FINISHED = "finished"
+    LOST = "lost"
+
+    @property
+    def ended(self) -> bool:
+        return self in ENDED
+
+
+class Reason(StrEnum):
+    OUT_OF_MEMORY = "out_of_memory"
+    NODE_FAILURE = "node_failure"
+    LAUNCH_FAILURE = "launch_failure"
+    DEPENDENCY = "dependency"
+    PREEMPTED = "preempted"
+
+
+WAITING = frozenset({State.QUEUED, State.HELD})
+OUTCOMES = frozenset({State.SUCCEEDED, State.FAILED, State.CANCELLED, State.TIMEOUT})
+LAST_RESORTS = frozenset({State.FINISHED, State.LOST})
+ENDED = OUTCOMES | LAST_RESORTS

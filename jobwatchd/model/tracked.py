@@ -1,0 +1,77 @@
+"""What the polling rules remember about a job, and what they decide."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import NamedTuple
+
+from jobwatchd.model.observation import Observation
+from jobwatchd.model.states import State
+
+
+class Moment(NamedTuple):
+    """A time by the wall clock, and by a clock that nobody can set."""
+
+    wall: datetime
+    boot: str
+    uptime: float
+
+    def since(self, earlier: "Moment") -> timedelta:
+        if self.boot == earlier.boot:
+            return timedelta(seconds=self.uptime - earlier.uptime)
+        return self.wall - earlier.wall
+
+
+class Origin(StrEnum):
+    EXPLICIT = "explicit"  # tracked or submitted by name
+    DISCOVERED = "discovered"  # also the tasks of an array
+    IMPORTED = "imported"
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """An answer that is not enough to end a job, or to close the matter."""
+
+    verdict: State | None  # what the job becomes if the answer stays the same; None while a source is missing
+    since: Moment
+    asked_at: datetime
+    outcome: Observation | None = None  # the best answer so far, which its source may soon forget
+    recheck_at: datetime | None = None  # when to look again for the outcome of a lost or finished job
+
+
+@dataclass(slots=True, kw_only=True)
+class Tracked:
+    """The part of a job's row that deciding needs."""
+
+    id: int
+    job_id: str
+    state: State
+    tracked_at: datetime
+    full_id: str | None = None
+    parent: int | None = None
+    owner: str | None = None
+    source: str | None = None
+    submitted_at: datetime | None = None
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    hosts: str | None = None
+    runs: int | None = None
+    walltime_limit_s: int | None = None
+    changed_at: datetime | None = None  # by our clock
+    zoneless: bool = False  # of submitted_at
+    not_before: datetime | None = None  # a record from before this is of an older job with the same id
+    stamp: str | None = None
+    superseded: bool = False
+    is_array: bool = False
+    cancel_requested: bool = False
+    verify_since: datetime | None = None
+    doubt: Doubt | None = None
+
+
+class Decision(NamedTuple):
+    """What to write for one job. Without an observation its state stays."""
+
+    job: Tracked
+    observation: Observation | None = None
+    doubt: Doubt | None = None
+    stamp: str | None = None

@@ -1,0 +1,80 @@
+"""Outcomes in words, and other people's text made safe to print."""
+
+import re
+import signal
+from collections.abc import Sequence
+
+from jobwatchd.model.job import Job, TaskGroup
+from jobwatchd.model.states import Reason, State
+from jobwatchd.model.units import format_duration, format_size
+
+# Control characters, line separators, and the marks that reorder text on a terminal.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_MAX_INDICES_SHOWN = 60
+
+_CAUSES = {
+    Reason.OUT_OF_MEMORY: "out of memory",
+    Reason.NODE_FAILURE: "node failure",
+    Reason.LAUNCH_FAILURE: "could not start",
+    Reason.DEPENDENCY: "cancelled by a dependency",
+    Reason.PREEMPTED: "preempted",
+}
+_SENTENCES: dict[State | Reason, str] = {
+    State.UNKNOWN: "not yet seen by any source",
+    State.EXITING: "exiting: the script is over, and clean-up or the outcome is pending",
+    State.FINISHED: "finished, but no source gives the outcome",
+    State.LOST: "lost: no source knows this job",
+    Reason.NODE_FAILURE: "failed: its node was lost",
+    Reason.LAUNCH_FAILURE: "failed: it could not start",
+    Reason.DEPENDENCY: "cancelled: a job that it depends on did not end as required",
+    Reason.PREEMPTED: "cancelled: preempted by another job",
+}
+
+
+def printable(text: str) -> str:
+    """One line in which control characters are spelled out."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def cause(state: State, reason: Reason | None, exit_code: int | None) -> str:
+    """A few words, to follow a count or fill a column."""
+    if reason:
+        return _CAUSES[reason]
+    if state is State.FAILED and exit_code is not None:
+        return f"failed with exit code {exit_code}"
+    return "timed out" if state is State.TIMEOUT else state.value
+
+
+def describe(job: Job) -> str:
+    """What became of a job, such as `ran out of memory: used 7.9 GiB of 8 GiB`."""
+    if job.reason is Reason.OUT_OF_MEMORY:
+        used = f": used {format_size(job.max_rss_bytes)}" if job.max_rss_bytes else ""
+        limit = f" of {format_size(job.mem_requested_bytes)}" if used and job.mem_requested_bytes else ""
+        return f"ran out of memory{used}{limit}"
+    if job.state is State.TIMEOUT and job.walltime_limit_s and (job.walltime_s or 0) >= job.walltime_limit_s:
+        return f"timed out at its limit of {format_duration(job.walltime_limit_s)}"
+    if job.state is State.FAILED and job.signal and not job.reason:
+        return f"killed by {_signal_name(job.signal)} (exit code {job.exit_code})"
+    return _SENTENCES.get(job.reason or job.state) or cause(job.state, job.reason, job.exit_code)
+
+
+def describe_tasks(groups: Sequence[TaskGroup]) -> str:
+    """Such as `19,812 succeeded; 150 out of memory (17,204-352)`."""
+    return "; ".join(map(describe_group, groups))
+
+
+def describe_group(group: TaskGroup) -> str:
+    text = f"{group.count:,} {cause(group.state, group.reason, group.exit_code)}"
+    if group.state is State.SUCCEEDED or not group.state.ended:
+        return text
+    indices = group.indices
+    if len(indices) > _MAX_INDICES_SHOWN:
+        indices = indices[:_MAX_INDICES_SHOWN].rpartition(",")[0] + ",..."
+    return f"{text} ({indices})"
+
+
+def _signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"

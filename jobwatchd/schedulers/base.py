@@ -1,0 +1,147 @@
+"""What a back end is: a live queue, fallbacks in order, and control verbs. The polling rules are not its concern."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from jobwatchd.config import ClusterConfig
+from jobwatchd.model.errors import UsageError
+from jobwatchd.model.observation import Answer, NotFound, Observation
+from jobwatchd.model.spec import JobSpec
+from jobwatchd.model.tracked import Tracked
+from jobwatchd.schedulers.runner import Runner
+from jobwatchd.schedulers.text import UnknownState, Unreadable
+
+Owners = frozenset[str] | None  # None is everybody
+
+
+@dataclass
+class Budget:
+    """The per-job commands that this poll may still run."""
+
+    left: int = 0
+
+    def spend(self) -> bool:
+        if self.left <= 0:
+            return False
+        self.left -= 1
+        return True
+
+
+@dataclass
+class Site:
+    """All that a back end is given."""
+
+    name: str
+    config: ClusterConfig
+    runner: Runner
+    spool: Path
+    warn: Callable[..., None]
+    notes: MutableMapping[str, str] = field(default_factory=dict)  # kept in the database between polls
+    budget: Budget = field(default_factory=Budget)
+
+    def warn_unreadable(self, source: str, job_id: str, error: Exception) -> None:
+        if isinstance(error, UnknownState):
+            self.warn("a state is not known, so jobs in it are left as they are", source=source, state=str(error))
+        else:
+            cause = str(error) if isinstance(error, Unreadable) else "a value is out of range"
+            self.warn("a record cannot be read", source=source, job=job_id[:40], cause=cause)
+
+
+class Sighting(NamedTuple):
+    """A job in the live listing, not yet parsed."""
+
+    job_id: str
+    owner: str | None
+    stamp: str  # changes with the job's state, its run, and a reuse of its id
+    record: str
+
+
+class Listing:
+    """The sightings of one listing. Whoever yields them sets `conclusive` after the last one."""
+
+    def __init__(self, read: Callable[["Listing"], Iterator[Sighting]]) -> None:
+        self._read = read
+        self.conclusive = False  # it was provably whole, and asking by id would tell no more
+
+    def __iter__(self) -> Iterator[Sighting]:
+        return self._read(self)
+
+
+class Source(ABC):
+    name: ClassVar[str]
+    per_job: ClassVar[bool] = False  # it costs a command for each job, so it is asked about one at a time
+    short_memory: ClassVar[bool] = False  # it forgets a job long before its id can come round again
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+
+    @abstractmethod
+    def ask(self, jobs: Sequence[Tracked]) -> Iterable[Answer]:
+        """Answer for each job; one that is left out could not be asked about. Raises `Outage` for the rest.
+
+        A reused id may get several observations. An array gets one, with `members`.
+        """
+
+
+def or_absent(job: Tracked, found: Sequence[Observation]) -> Sequence[Answer]:
+    return found or [NotFound(job.job_id)]
+
+
+class LiveQueue(Source):
+    """The source that knows what runs now. One with no listing is asked by id in every poll."""
+
+    def listing(self, owners: Owners) -> Listing:
+        """Every job and task of these owners, in one command. Raises `Outage`, at the latest after the last one."""
+        return Listing(lambda _: iter(()))
+
+    def read(self, sighting: Sighting) -> Observation:
+        """Raises `Unreadable`."""
+        raise NotImplementedError
+
+    def read_or_warn(self, sighting: Sighting) -> list[Observation]:
+        """A bad record costs its own job this poll, and no other job anything."""
+        try:
+            return [self.read(sighting)]
+        except (Unreadable, ValueError, OverflowError) as error:
+            self.site.warn_unreadable(self.name, sighting.job_id, error)
+            return []
+
+
+class Ending(NamedTuple):
+    job_id: str
+    owner: str | None = None
+    ended_at: datetime | None = None
+
+
+class History(ABC):
+    """A source that can name the jobs that came and went between two polls."""
+
+    @abstractmethod
+    def endings(self, owners: Owners, since: datetime) -> Iterable[Ending]:
+        """At least the jobs that ended after `since`."""
+
+
+class Backend(ABC):
+    per_host: ClassVar[bool] = False  # only the host that started a job can judge it
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.live, fallbacks = self.sources()
+        by_name = {source.name: source for source in fallbacks}
+        self.fallbacks = [by_name[name] for name in dict.fromkeys(site.config.sources or by_name) if name in by_name]
+
+    @abstractmethod
+    def sources(self) -> tuple[LiveQueue, Sequence[Source]]:
+        """The live queue, and the fallbacks in their default order."""
+
+    @staticmethod
+    @abstractmethod
+    def parse_id(text: str) -> list[str]:
+        """The stored ids that this spelling means; none if it is malformed."""
+
+    def submit(self, spec: JobSpec) -> str:
+        raise UsageError(f"submit is not supported on {self.site.config.scheduler}; use its own command and `track -`")

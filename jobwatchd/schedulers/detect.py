@@ -1,0 +1,90 @@
+"""Finding the scheduler, and its own name for the cluster, when the configuration names none."""
+
+import os
+import re
+import shutil
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from jobwatchd.config import ClusterConfig
+from jobwatchd.config.cluster import Scheduler
+from jobwatchd.model.errors import ConfigError
+from jobwatchd.schedulers.runner import Command, Outage, Runner, Unavailable
+
+_TIMEOUT_S = 30
+_SLURM_FILES = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")
+_SLURM_NAME = r"^\s*ClusterName\s*=\s*\"?([^\s\"#]+)"
+_NO_SLURM_CONFIGURATION = re.compile(r"establish a configuration source|Unable to process configuration file")
+
+
+def detect(stop: threading.Event | None = None) -> dict[str, ClusterConfig]:
+    """Files are read before a server is asked, so that the name stays the same through an outage."""
+    runner = Runner(_TIMEOUT_S, stop or threading.Event())
+    # Slurm comes first: its compatibility wrappers install a qstat too.
+    scheduler, name = _slurm(runner) or _qstat(runner) or ("local", "local")
+    return {_valid_name(name, scheduler): ClusterConfig(scheduler=scheduler)}
+
+
+def _slurm(runner: Runner) -> tuple[Scheduler, str] | None:
+    squeue = shutil.which("squeue")
+    if squeue is None:
+        return None
+    beside = str(Path(squeue).resolve().parent.parent / "etc" / "slurm.conf")
+    files = [os.environ["SLURM_CONF"]] if os.environ.get("SLURM_CONF") else [beside, *_SLURM_FILES]
+    if name := _find(_SLURM_NAME, _contents(files)):
+        return "slurm", name.lower()
+    reply = _output(runner, "scontrol", "show", "config")
+    if name := _find(_SLURM_NAME, [reply]):
+        return "slurm", name.lower()
+    if _NO_SLURM_CONFIGURATION.search(reply):
+        return None  # the package is installed, but this machine is part of no cluster
+    raise _no_name("Slurm", reply)
+
+
+def _qstat(runner: Runner) -> tuple[Scheduler, str] | None:
+    if shutil.which("qstat") is None:
+        return None
+    version = _output(runner, "qstat", "--version")
+    if _find(r"^(pbs_version)\s*=", [version]):
+        settings = _contents([os.environ.get("PBS_CONF_FILE", "/etc/pbs.conf")])
+        name = os.environ.get("PBS_DEFAULT") or os.environ.get("PBS_SERVER") or _find(r"^PBS_SERVER=(\S+)", settings)
+        reply = "" if name else _output(runner, "qstat", "-B", "-f")
+        if name := name or _find(r"^Server: (\S+)", [reply]):
+            return "pbspro", name
+        raise _no_name("PBS Pro", reply)
+    if _find(r"^(Version): *\d", [version]):
+        # --about reads the default server's name without asking it.
+        return "torque", _find(r"\bServer: +(\S+)", [_output(runner, "qstat", "--about")]) or "torque"
+    raise ConfigError("the qstat here is neither Torque's nor PBS Pro's; name the scheduler in a configuration file")
+
+
+def _output(runner: Runner, *argv: str) -> str:
+    try:
+        return runner.run(Command(argv, merge_stderr=True)).stdout
+    except Unavailable as error:
+        return str(error)
+
+
+def _contents(paths: Iterable[str]) -> Iterable[str]:
+    for path in paths:
+        with suppress(OSError):
+            yield Path(path).read_text(errors="replace")
+
+
+def _find(pattern: str, texts: Iterable[str]) -> str | None:
+    matches = (re.search(pattern, text, re.MULTILINE | re.IGNORECASE) for text in texts)
+    return next((match[1] for match in matches if match), None)
+
+
+def _no_name(scheduler: str, reply: str) -> Outage:
+    cause = reply.strip().rpartition("\n")[2][:200]
+    return Outage(f"{scheduler} is installed but does not give its name ({cause}); name it in a configuration file")
+
+
+def _valid_name(name: str, scheduler: str) -> str:
+    """A host name loses its domain and port; what is left must fit the rule for cluster names."""
+    host = name.partition(":")[0].partition(",")[0]
+    label = re.sub(r"[^A-Za-z0-9_-]", "-", host.partition(".")[0] if host[:1].isalpha() else host)
+    return (label if label[:1].isalpha() else f"{scheduler}-{label}")[:64]

@@ -1,0 +1,1 @@
+"""Jobs that are plain processes on this host."""

@@ -1,0 +1,122 @@
+"""The facts in a job's attributes, which qstat and the logs of both dialects name nearly alike."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime, tzinfo
+from functools import lru_cache
+
+from jobwatchd.model.ids import parse_indices, task_id
+from jobwatchd.model.observation import Observation
+from jobwatchd.model.states import State
+from jobwatchd.model.units import clock_seconds, size_bytes
+from jobwatchd.schedulers.pbs.ids import short_id
+from jobwatchd.schedulers.text import Unreadable, from_epoch, in_zone, integer
+
+Attributes = Mapping[str, str]
+
+# The environment and the command line may hold secrets.
+PRIVATE = frozenset(
+    {"Variable_List", "submit_args", "job_arguments", "Submit_arguments", "argument_list", "executable"}
+)
+_MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+MONTHS = {name: number for number, name in enumerate(_MONTH_NAMES, 1)}
+
+_TEXT_TIME = re.compile(r"\w{3} (\w{3}) +(\d+) (\d\d):(\d\d):(\d\d) (\d{4})")
+_HOST_PREFIX = re.compile(r"^[\w.-]+:(?=/)")
+_WORK_DIR = re.compile(r"(?:^|,)PBS_O_WORKDIR=((?:\\,|[^,\n])*)")
+
+
+@lru_cache(maxsize=4096)
+def read_time(text: str | None, zone: tzinfo | None) -> datetime | None:
+    """Epoch seconds, or qstat's `Fri Dec 25 11:47:12 2026`."""
+    match = _TEXT_TIME.fullmatch(text or "")
+    if match is None:
+        return from_epoch(text)
+    month, day, hour, minute, second, year = match.groups()
+    try:
+        naive = datetime(int(year), MONTHS[month], int(day), int(hour), int(minute), int(second))  # noqa: DTZ001
+        return in_zone(naive, zone)
+    except (KeyError, ValueError, OverflowError):
+        return None
+
+
+def owner_of(text: str | None) -> str | None:
+    return text.partition("@")[0] if text else None
+
+
+def work_dir_in(variables: str) -> str | None:
+    """PBS Pro and older Torque name the folder only among the job's variables."""
+    match = _WORK_DIR.search(variables)
+    return match[1].replace("\\,", ",") if match else None
+
+
+def observe(full_id: str, source: str, attributes: Attributes, zone: tzinfo | None) -> Observation:
+    """The facts that hold whatever the job's state, which the caller has yet to set."""
+    get = attributes.get
+    job_id = short_id(full_id)
+    stdout_path, stderr_path = _path(get("Output_Path"), job_id), _path(get("Error_Path"), job_id)
+    if get("Join_Path") == "oe":
+        stderr_path = stdout_path
+    elif get("Join_Path") == "eo":
+        stdout_path = stderr_path
+    return Observation(
+        job_id=job_id,
+        full_id=full_id,
+        source=source,
+        state=State.UNKNOWN,
+        name=get("Job_Name") or get("jobname"),
+        owner=owner_of(get("Job_Owner") or get("owner") or get("user")),
+        queue=get("queue"),
+        account=get("Account_Name") or get("account"),
+        submitted_at=read_time(get("ctime"), zone),
+        runs=integer(get("run_count") or get("start_count")),
+        work_dir=get("init_work_dir"),
+        stdout_path=stdout_path,
+        stderr_path=stderr_path,
+        cpus=_cpus(attributes),
+        walltime_limit_s=clock_seconds(get("Resource_List.walltime")),
+        mem_requested_bytes=size_bytes(get("Resource_List.mem") or get("Resource_List.vmem")),
+        details=dict(attributes),
+    )
+
+
+def add_run(job: Observation, attributes: Attributes, zone: tzinfo | None) -> None:
+    """Only for a job whose last run started: a requeued job still shows the run before."""
+    get = attributes.get
+    job.started_at = read_time(get("stime") or get("start_time") or get("start"), zone)
+    if places := get("exec_host"):
+        job.hosts = ",".join(dict.fromkeys(place.partition("/")[0] for place in places.split("+")))
+    job.walltime_s = clock_seconds(get("resources_used.walltime"))
+    job.cpu_time_s = clock_seconds(get("resources_used.cput"))
+    # A job that ends before the node's first sample reports 0kb.
+    job.max_rss_bytes = size_bytes(get("resources_used.mem")) or None
+
+
+def declared_tasks(array_id: str, attributes: Attributes) -> list[str] | None:
+    get = attributes.get
+    indices = get("job_array_request") or get("array_indices_submitted") or get("array_indices")
+    try:
+        return [task_id(array_id, index) for index in parse_indices(indices)] if indices else None
+    except ValueError as error:
+        raise Unreadable(str(error)) from None
+
+
+def _path(text: str | None, job_id: str) -> str | None:
+    if not text:
+        return None
+    if "^array_index^" in text and not job_id.endswith("[]"):
+        text = text.replace("^array_index^", job_id.partition("[")[2].rstrip("]"))
+    return _HOST_PREFIX.sub("", text)
+
+
+def _cpus(attributes: Attributes) -> int | None:
+    get = attributes.get
+    if count := get("Resource_List.ncpus") or get("total_execution_slots") or get("Resource_List.procs"):
+        return integer(count)
+    if not (nodes := get("Resource_List.nodes")):
+        return None
+    total = 0
+    for request in nodes.split("+"):  # such as 2:ppn=8+node07:ppn=4
+        per_node = re.search(r":ppn=(\d{1,6})", request)
+        total += (integer(request.partition(":")[0][:9]) or 1) * (int(per_node[1]) if per_node else 1)
+    return total

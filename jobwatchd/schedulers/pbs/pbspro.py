@@ -1,0 +1,20 @@
+"""PBS Professional and OpenPBS."""
+
+from collections.abc import Sequence
+
+from jobwatchd.schedulers.base import Backend, LiveQueue, Source
+from jobwatchd.schedulers.pbs import statuses
+from jobwatchd.schedulers.pbs.accounting import Accounting
+from jobwatchd.schedulers.pbs.ids import parse_id
+from jobwatchd.schedulers.pbs.pbspro_qstat import PbsProQstat
+from jobwatchd.schedulers.pbs.tracejob import Tracejob
+
+
+class PbsPro(Backend):
+    parse_id = staticmethod(parse_id)
+
+    def sources(self) -> tuple[LiveQueue, Sequence[Source]]:
+        site, folder = self.site, self.site.config.accounting_dir
+        accounting = [Accounting(site, folder, statuses.PBSPRO)] if folder else []
+        # Only with -v does tracejob tell an unknown job from logs that it cannot read.
+        return PbsProQstat(site), [*accounting, Tracejob(site, statuses.PBSPRO, ["-v"])]

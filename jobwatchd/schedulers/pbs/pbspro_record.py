@@ -1,0 +1,86 @@
+"""What one job's record in PBS Pro's qstat means."""
+
+from datetime import tzinfo
+
+from jobwatchd.model.observation import Followup, Observation
+from jobwatchd.model.states import WAITING, Reason, State
+from jobwatchd.schedulers.pbs import statuses
+from jobwatchd.schedulers.pbs.attributes import Attributes, add_run, declared_tasks, observe, read_time
+from jobwatchd.schedulers.pbs.ids import is_array
+from jobwatchd.schedulers.text import UnknownState, integer
+
+STATES = {
+    "Q": State.QUEUED,
+    "W": State.QUEUED,
+    "T": State.QUEUED,
+    "M": State.QUEUED,
+    "H": State.HELD,
+    "R": State.RUNNING,
+    "B": State.RUNNING,
+    "S": State.SUSPENDED,
+    "U": State.SUSPENDED,
+    "E": State.EXITING,
+    "F": State.FINISHED,
+    "X": State.FINISHED,
+}
+MOVED = "M"
+
+_DELETED, _ENDED, _FAILED = "91", "92", "93"
+
+
+def interpret(full_id: str, attributes: Attributes, zone: tzinfo | None) -> Observation:
+    job = observe(full_id, "qstat", attributes, zone)
+    job.raw_state = attributes["job_state"]
+    if job.raw_state not in STATES:
+        raise UnknownState(job.raw_state)
+    job.state = STATES[job.raw_state]
+    if job.state is State.FINISHED:
+        get = attributes.get
+        job.ended_at = read_time(get("history_timestamp") or get("mtime"), zone)
+        if _echoes_parent(job, attributes):
+            return _read_echo(job, attributes)
+    job.message = attributes.get("comment")
+    if is_array(job.job_id):
+        job.members = declared_tasks(job.job_id, attributes)
+    elif job.state is State.FINISHED:
+        _read_outcome(job, attributes)
+    if job.state not in WAITING and not job.never_ran:
+        add_run(job, attributes, zone)
+        # Until the job has ended, obittime is that of the run before a requeue.
+        if job.state.ended:
+            job.ended_at = read_time(attributes.get("obittime"), zone) or job.ended_at
+    return job
+
+
+def _echoes_parent(job: Observation, attributes: Attributes) -> bool:
+    """A subjob with no record of its own is shown with its parent's substate and status."""
+    is_subjob = job.job_id.endswith("]") and not is_array(job.job_id)
+    return is_subjob and (not job.runs or attributes.get("comment") == "Subjob finished")
+
+
+def _read_echo(job: Observation, attributes: Attributes) -> Observation:
+    job.details = job.runs = None
+    job.followup, job.guess = Followup.REQUIRED, True
+    if attributes.get("substate") == _DELETED:
+        job.state, job.never_ran = State.CANCELLED, True
+    return job
+
+
+def _read_outcome(job: Observation, attributes: Attributes) -> None:
+    substate, status = attributes.get("substate"), integer(attributes.get("Exit_status"))
+    if status is not None:
+        statuses.apply_status(job, status, statuses.PBSPRO)
+    if substate == _DELETED:
+        preempted = "terminated by Scheduler@" in attributes.get("comment", "")
+        statuses.apply_delete(job, Reason.PREEMPTED if preempted else None)
+        # A negative status here is left over from a requeue, after which the job waited.
+        job.never_ran = job.state is State.CANCELLED and (not job.runs if status is None else status < 0)
+        job.message = attributes.get("comment")
+    elif substate == _FAILED and not status:
+        job.state, job.exit_code, job.raw_exit_status = State.FAILED, None, None
+        job.followup, job.guess = Followup.REQUIRED, True
+    elif substate == _ENDED and "Exit_status" not in attributes and not job.runs:
+        job.never_ran = True
+        statuses.apply_delete(job, Reason.DEPENDENCY if "depend" in attributes else None)
+    elif substate not in (_ENDED, _FAILED):
+        job.followup = Followup.REQUIRED

@@ -1,0 +1,21 @@
+"""Torque, with or without Moab or Maui."""
+
+from collections.abc import Sequence
+
+from jobwatchd.schedulers.base import Backend, LiveQueue, Source
+from jobwatchd.schedulers.pbs import statuses
+from jobwatchd.schedulers.pbs.accounting import Accounting
+from jobwatchd.schedulers.pbs.checkjob import Checkjob
+from jobwatchd.schedulers.pbs.ids import parse_torque_id
+from jobwatchd.schedulers.pbs.torque_qstat import TorqueQstat
+from jobwatchd.schedulers.pbs.tracejob import Tracejob
+
+
+class Torque(Backend):
+    parse_id = staticmethod(parse_torque_id)
+
+    def sources(self) -> tuple[LiveQueue, Sequence[Source]]:
+        site, folder = self.site, self.site.config.accounting_dir
+        accounting = [Accounting(site, folder, statuses.TORQUE)] if folder else []
+        # Into a pipe, tracejob wraps at a width that it never initialised, unless it is given one.
+        return TorqueQstat(site), [*accounting, Tracejob(site, statuses.TORQUE, ["-w", "0"]), Checkjob(site)]

@@ -1,0 +1,169 @@
+"""The one place that starts a command: time limit, process group and environment."""
+
+import codecs
+import os
+import selectors
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from jobwatchd.model.errors import SchedulerError, Stopping
+
+MAX_RECORD = 16 * 1024 * 1024
+_MAX_STDERR = 1024 * 1024
+_READ_SIZE = 256 * 1024
+_TICK_S = 0.2
+_SYSTEMD_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_")
+
+
+class Outage(SchedulerError):
+    """A source could not be asked. This says nothing about any job."""
+
+
+class TimedOut(Outage):
+    """A command was stopped at its time limit. It may still have had its effect."""
+
+
+class Unavailable(Outage):
+    """A source is not installed, switched off, or not permitted."""
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)
+    unset: tuple[str, ...] = ()  # prefixes of variables that would change its answer
+    stdin: bytes = b""
+    cwd: Path | None = None
+    merge_stderr: bool = False
+
+
+@dataclass
+class Reply:
+    """Filled in as a command runs; whole once its output has been read to the end."""
+
+    program: str
+    returncode: int = 0
+    stdout: str = ""
+    stderr: str = ""
+
+    def ending(self) -> str:
+        status = f"exited with {self.returncode}" if self.returncode >= 0 else f"died of signal {-self.returncode}"
+        return f"{self.program} {status}"
+
+    def complaint(self) -> str:
+        lines = dict.fromkeys(line.strip() for line in self.stderr.splitlines() if line.strip())
+        return f"{self.ending()}: {' / '.join(list(lines)[-3:])[:500] or 'no message'}"
+
+
+class Runner:
+    def __init__(self, timeout_s: float, stop: threading.Event, path: Sequence[Path] = ()) -> None:
+        self._timeout_s = timeout_s
+        self._stop = stop
+        self._path = path
+        self.commands_run = 0
+
+    def run(self, command: Command) -> Reply:
+        """For replies that hold one record at most."""
+        reply, chunks = self.stream(command)
+        for chunk in chunks:
+            reply.stdout += chunk
+            if len(reply.stdout) > MAX_RECORD:
+                raise Outage(f"{reply.program} printed more than the limit of 16 MiB")
+        return reply
+
+    def stream(self, command: Command) -> tuple[Reply, Iterator[str]]:
+        reply = Reply(Path(command.argv[0]).name)
+        return reply, self._output(command, reply)
+
+    def _output(self, command: Command, reply: Reply) -> Iterator[str]:
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        errors = b""
+        with self._start(command) as process:
+            try:
+                for is_stdout, data in self._exchange(process, command.stdin, reply.program):
+                    if is_stdout:
+                        yield decoder.decode(data).replace("\0", "")
+                    else:
+                        errors = (errors + data)[-_MAX_STDERR:]
+            except BaseException:
+                # The whole group: a site's wrapper leaves the real command behind otherwise.
+                with suppress(OSError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                raise
+        reply.returncode = process.returncode
+        reply.stderr = errors.decode("utf-8", "replace").replace("\0", "")
+
+    def _start(self, command: Command) -> subprocess.Popen[bytes]:
+        if self._stop.is_set():
+            raise Stopping
+        unset = command.unset + _SYSTEMD_VARIABLES
+        env = {name: value for name, value in os.environ.items() if not name.startswith(unset)}
+        env["PATH"] = os.pathsep.join([*map(str, self._path), os.environ.get("PATH", os.defpath)])
+        try:
+            process = subprocess.Popen(
+                command.argv,
+                env=env | dict(command.env),
+                cwd=command.cwd,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT if command.merge_stderr else subprocess.PIPE,
+                bufsize=0,
+                start_new_session=True,
+            )
+        except FileNotFoundError:
+            raise Unavailable(f"{command.argv[0]} is not installed, or not on the path") from None
+        except PermissionError:
+            raise Unavailable(f"{command.argv[0]} may not be run by this account") from None
+        except OSError as error:
+            raise Outage(f"cannot start {command.argv[0]}: {error.strerror}") from None
+        self.commands_run += 1
+        return process
+
+    def _exchange(self, process: subprocess.Popen[bytes], stdin: bytes, program: str) -> Iterator[tuple[bool, bytes]]:
+        deadline = time.monotonic() + self._timeout_s
+        unsent = memoryview(stdin)
+        with selectors.DefaultSelector() as selector:
+            for pipe in (process.stdin, process.stdout, process.stderr):
+                if pipe:
+                    os.set_blocking(pipe.fileno(), False)
+                    selector.register(pipe, selectors.EVENT_WRITE if pipe is process.stdin else selectors.EVENT_READ)
+            while selector.get_map() or not _exits_soon(process):
+                if self._stop.is_set():
+                    raise Stopping
+                if time.monotonic() > deadline:
+                    raise TimedOut(f"{program} gave no answer in {self._timeout_s:g} s")
+                exited = process.poll() is not None
+                ready = selector.select(_TICK_S) if selector.get_map() else []
+                if exited and not ready:
+                    return  # it left a process in the background, as qsub does, which holds the pipes open
+                for key, _ in ready:
+                    if process.stdin and key.fileobj is process.stdin:
+                        unsent = _send(key.fd, unsent)
+                        if not unsent:
+                            selector.unregister(process.stdin)
+                            process.stdin.close()
+                    elif data := os.read(key.fd, _READ_SIZE):
+                        paused = time.monotonic()
+                        yield key.fileobj is process.stdout, data
+                        deadline += time.monotonic() - paused  # our own reading is not the command's delay
+                    else:
+                        selector.unregister(key.fileobj)
+
+
+def _exits_soon(process: subprocess.Popen[bytes]) -> bool:
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(_TICK_S)
+    return process.returncode is not None
+
+
+def _send(descriptor: int, unsent: memoryview) -> memoryview:
+    try:
+        return unsent[os.write(descriptor, unsent) :]
+    except BrokenPipeError:
+        return unsent[:0]

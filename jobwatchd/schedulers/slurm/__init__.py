@@ -1,0 +1,1 @@
+"""Slurm: squeue, then sacct."""

@@ -1,0 +1,15 @@
+"""Slurm."""
+
+from collections.abc import Sequence
+
+from jobwatchd.schedulers.base import Backend, LiveQueue, Source
+from jobwatchd.schedulers.slurm.ids import parse_id
+from jobwatchd.schedulers.slurm.sacct import Sacct
+from jobwatchd.schedulers.slurm.squeue import Squeue
+
+
+class Slurm(Backend):
+    parse_id = staticmethod(parse_id)
+
+    def sources(self) -> tuple[LiveQueue, Sequence[Source]]:
+        return Squeue(self.site), [Sacct(self.site)]

@@ -1,0 +1,141 @@
+"""What a poll writes: rows, transitions and doubts."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+
+from jobwatchd.model.batches import batched
+from jobwatchd.model.observation import LASTING_FACTS, USAGE, Observation
+from jobwatchd.model.states import WAITING, State
+from jobwatchd.model.tracked import Decision, Origin, Tracked
+from jobwatchd.store.polling import outcome_json
+from jobwatchd.store.queries import rows_in
+from jobwatchd.store.schema import MAX_BOUND, doubts, jobs, transitions
+from jobwatchd.store.watchlist import set_on
+
+# Usage is among these: a figure from the start of the run would be wrong at its end.
+_REPLACED = ("state", "reason", "exit_code", "signal", "raw_state", "raw_exit_status", "message", *USAGE)
+_UPDATE = (
+    update(jobs)
+    .where(jobs.c.id == bindparam("row"))
+    .values(
+        {name: func.coalesce(bindparam(f"new_{name}", type_=jobs.c[name].type), jobs.c[name]) for name in LASTING_FACTS}
+    )
+)
+
+
+class Standing(NamedTuple):
+    """What other commands can change while a poll is asking."""
+
+    state: State
+    origin: Origin
+    witnessed: bool
+    announced: bool
+
+
+def standings(connection: Connection, row_ids: Iterable[int]) -> dict[int, Standing]:
+    query = select(jobs.c.id, *(jobs.c[name] for name in Standing._fields))
+    return {row[0]: Standing(*row[1:]) for row in rows_in(connection, query, jobs.c.id, row_ids)}
+
+
+def write_observations(
+    connection: Connection, changes: Sequence[tuple[Decision, Observation, dict[str, bool]]], at: datetime
+) -> None:
+    """Each comes with the flags to set. A transition is added unless only the facts are new."""
+    if not changes:
+        return
+    connection.execute(_UPDATE, [_row(decision, seen, at) | flags for decision, seen, flags in changes])
+    steps = [(decision.job, seen) for decision, seen, _ in changes if is_step(decision.job, seen)]
+    if steps:
+        connection.execute(insert(transitions).values(observed_at=at), [_transition(*step) for step in steps])
+    set_on(connection, {job.parent for job, _ in steps if job.parent}, stale=True)
+    # A cancel that was asked for an earlier run says nothing about this one.
+    set_on(
+        connection, [job.id for job, seen in steps if job.state.ended and not seen.state.ended], cancel_requested=False
+    )
+
+
+def is_step(job: Tracked, seen: Observation) -> bool:
+    """The same end twice is the end of another run."""
+    return seen.state is not job.state or seen.state.ended
+
+
+def _row(decision: Decision, seen: Observation, at: datetime) -> dict[str, Any]:
+    job = decision.job
+    row = {name: getattr(seen, name) for name in _REPLACED}
+    row.update({f"new_{name}": getattr(seen, name) for name in LASTING_FACTS})
+    offered = seen.submitted_at or seen.requeued_at
+    keep_submit = job.submitted_at and not (job.zoneless and offered and not seen.zoneless)
+    same_run = seen.state not in WAITING and not seen.never_ran
+    # A start that the live queue gave has a zone; the one in a log may not.
+    prefer_known = seen.zoneless and job.state in (State.RUNNING, State.EXITING) and job.started_at
+    row.update(
+        row=job.id,
+        source=seen.source or None,
+        stamp=decision.stamp,
+        changed_at=at,
+        submitted_at=job.submitted_at if keep_submit else offered,
+        zoneless=job.zoneless if keep_submit else seen.zoneless,
+        started_at=(job.started_at if prefer_known else seen.started_at or job.started_at) if same_run else None,
+        hosts=(seen.hosts or job.hosts) if same_run else None,
+        ended_at=(seen.ended_at or at) if seen.state.ended else None,
+    )
+    return row
+
+
+def _transition(job: Tracked, seen: Observation) -> dict[str, Any]:
+    occurred_at = None
+    if seen.state.ended:
+        occurred_at = seen.ended_at
+    elif seen.state is State.RUNNING and job.state is not State.SUSPENDED:
+        occurred_at = seen.started_at
+    elif seen.state is State.QUEUED and job.state is State.UNKNOWN:
+        occurred_at = seen.requeued_at or seen.submitted_at
+    return {
+        "job": job.id,
+        "from_state": job.state,
+        "to_state": seen.state,
+        "reason": seen.reason,
+        "exit_code": seen.exit_code,
+        "occurred_at": occurred_at,
+        "source": seen.source or None,
+        "raw_state": seen.raw_state,
+    }
+
+
+def write_stamps(connection: Connection, decisions: Sequence[Decision]) -> None:
+    if decisions:
+        values = [{"row": decision.job.id, "stamp": decision.stamp} for decision in decisions]
+        connection.execute(update(jobs).where(jobs.c.id == bindparam("row")), values)
+
+
+def write_doubts(connection: Connection, decisions: Sequence[Decision]) -> None:
+    changed = [decision for decision in decisions if decision.doubt != decision.job.doubt]
+    for batch in batched((decision.job.id for decision in changed if decision.job.doubt), MAX_BOUND):
+        connection.execute(delete(doubts).where(doubts.c.job.in_(batch)))
+    values = [
+        {
+            "job": job.id,
+            "verdict": doubt.verdict,
+            "since": doubt.since.wall,
+            "boot": doubt.since.boot,
+            "uptime": doubt.since.uptime,
+            "asked_at": doubt.asked_at,
+            "outcome": doubt.outcome and outcome_json().dump_json(replace(doubt.outcome, details=None)).decode(),
+            "recheck_at": doubt.recheck_at,
+        }
+        for job, _, doubt, _ in changed
+        if doubt
+    ]
+    if values:
+        connection.execute(insert(doubts), values)
+
+
+def mark_verified(connection: Connection, verified: Iterable[Tracked]) -> None:
+    """A `track` that came in meanwhile still stands."""
+    if values := [{"row": job.id, "since": job.verify_since} for job in verified]:
+        unchanged = (jobs.c.id == bindparam("row"), jobs.c.verify_since == bindparam("since"))
+        connection.execute(update(jobs).where(*unchanged).values(verify_since=None), values)

@@ -1,0 +1,81 @@
+"""What a poll reads."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
+from datetime import datetime
+from functools import cache
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, select
+
+from jobwatchd.model.observation import Observation
+from jobwatchd.model.tracked import Doubt, Moment, Tracked
+from jobwatchd.store.queries import rows_in
+from jobwatchd.store.schema import doubts, jobs
+from jobwatchd.store.watchlist import CURRENT
+
+_TRACKED = tuple(field.name for field in fields(Tracked) if field.name != "doubt")
+_SELECT_TRACKED = select(*(jobs.c[name] for name in _TRACKED), *doubts.c).select_from(jobs.outerjoin(doubts))
+
+
+@cache
+def outcome_json() -> TypeAdapter[Observation]:
+    return TypeAdapter(Observation)
+
+
+class Watchlist(NamedTuple):
+    stamps: dict[str, str | None]  # of the open jobs that a listing can show
+    owners: set[str | None]
+    others: list[int]  # the rows to ask about whatever the listing shows
+
+
+def watchlist(connection: Connection, cluster: str, at: datetime) -> Watchlist:
+    found = Watchlist({}, set(), [])
+    is_open = (jobs.c.cluster == cluster, jobs.c.ended_at.is_(None), ~jobs.c.counted)
+    for job_id, stamp, owner in connection.execute(
+        select(jobs.c.job_id, jobs.c.stamp, jobs.c.owner).where(*is_open, CURRENT)
+    ):
+        found.stamps[job_id] = stamp
+        found.owners.add(owner)
+    due = select(doubts.c.job).where(doubts.c.recheck_at <= at)
+    for conditions in (
+        (*is_open, jobs.c.superseded),
+        (jobs.c.cluster == cluster, jobs.c.verify_since.is_not(None)),
+        (jobs.c.id.in_(due), jobs.c.cluster.concat("") == cluster),  # the concat keeps SQLite off the cluster's index
+    ):
+        for row_id, owner in connection.execute(select(jobs.c.id, jobs.c.owner).where(*conditions)):
+            found.others.append(row_id)
+            found.owners.add(owner)
+    return found
+
+
+def stamps(connection: Connection, cluster: str, job_ids: Iterable[str]) -> dict[str, str | None]:
+    query = select(jobs.c.job_id, jobs.c.stamp).where(jobs.c.cluster == cluster, CURRENT)
+    return dict(rows_in(connection, query, jobs.c.job_id, job_ids))
+
+
+def current(connection: Connection, cluster: str, job_ids: Iterable[str]) -> dict[str, Tracked]:
+    rows = rows_in(connection, _SELECT_TRACKED.where(jobs.c.cluster == cluster, CURRENT), jobs.c.job_id, job_ids)
+    return {job.job_id: job for job in map(_tracked, rows)}
+
+
+def generations(connection: Connection, cluster: str, job_ids: Iterable[str]) -> Iterator[Tracked]:
+    """Every job that has had one of these ids."""
+    return map(_tracked, rows_in(connection, _SELECT_TRACKED.where(jobs.c.cluster == cluster), jobs.c.job_id, job_ids))
+
+
+def by_row_id(connection: Connection, row_ids: Iterable[int]) -> list[Tracked]:
+    return list(map(_tracked, rows_in(connection, _SELECT_TRACKED, jobs.c.id, row_ids)))
+
+
+def uncounted_arrays(connection: Connection, row_ids: Iterable[int]) -> list[int]:
+    return [row for (row,) in rows_in(connection, select(jobs.c.id).where(~jobs.c.counted), jobs.c.id, row_ids)]
+
+
+def _tracked(row: Any) -> Tracked:
+    job = Tracked(**dict(zip(_TRACKED, row, strict=False)))
+    if row.job is not None:
+        outcome = outcome_json().validate_json(row.outcome) if row.outcome else None
+        job.doubt = Doubt(row.verdict, Moment(row.since, row.boot, row.uptime), row.asked_at, outcome, row.recheck_at)
+    return job

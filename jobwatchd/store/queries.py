@@ -1,0 +1,106 @@
+"""Reading jobs, for people and for events."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, func, null, select
+
+from jobwatchd.model.batches import batched
+from jobwatchd.model.ids import format_indices
+from jobwatchd.model.job import JOB_COLUMNS, Job, TaskGroup, Transition
+from jobwatchd.model.states import State
+from jobwatchd.store.schema import MAX_BOUND, jobs, tags, transitions
+
+
+def rows_in(
+    connection: Connection, query: Select[*tuple[Any, ...]], column: ColumnElement[Any], values: Iterable[Any]
+) -> Iterator[Any]:
+    """The query's rows with `column` in `values`, however many those are."""
+    for batch in batched(values, MAX_BOUND):
+        yield from connection.execute(query.where(column.in_(batch))).all()
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The filters of `list`. An empty one lets everything through."""
+
+    states: Collection[State] = ()
+    clusters: Collection[str] = ()
+    owners: Collection[str] = ()
+    tags: Collection[str] = ()
+    tasks: bool = False
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        filters = ((jobs.c.state, self.states), (jobs.c.cluster, self.clusters), (jobs.c.owner, self.owners))
+        conditions: list[ColumnElement[bool]] = [column.in_(values) for column, values in filters if values]
+        if self.tags:
+            tagged = select(tags.c.job).where(tags.c.tag.in_(self.tags))
+            conditions.append(jobs.c.id.in_(tagged) | jobs.c.parent.in_(tagged))
+        if not self.tasks:
+            conditions.append(jobs.c.parent.is_(None))
+        return conditions
+
+
+def _select_jobs(details: bool) -> Select[Any]:
+    return select(*(jobs.c[name] if details or name != "details" else null().label(name) for name in JOB_COLUMNS))
+
+
+def _with_tags(connection: Connection, rows: Sequence[Row[Any]]) -> list[Job]:
+    """A task carries its array's tags too."""
+    found: dict[int | None, list[str]] = defaultdict(list)
+    owners = {row.id for row in rows} | {row.parent for row in rows if row.parent}
+    for job, tag in rows_in(connection, select(tags), tags.c.job, owners):
+        found[job].append(tag)
+    return [
+        Job(**row._mapping, tags=tuple(sorted({*found.get(row.id, ()), *found.get(row.parent, ())}))) for row in rows
+    ]
+
+
+def by_row_id(connection: Connection, row_ids: Iterable[int], *, details: bool = True) -> dict[int, Job]:
+    rows = list(rows_in(connection, _select_jobs(details), jobs.c.id, row_ids))
+    return {job.id: job for job in _with_tags(connection, rows)}
+
+
+def newest_row_ids(connection: Connection, cluster: str, job_ids: Iterable[str]) -> dict[str, int]:
+    """A reused id means its newest job."""
+    query = select(jobs.c.job_id, jobs.c.id).where(jobs.c.cluster == cluster)
+    return dict(rows_in(connection, query.order_by(jobs.c.superseded.desc(), jobs.c.id), jobs.c.job_id, job_ids))
+
+
+def page(connection: Connection, selection: Selection, after: int, size: int, *, details: bool) -> list[Job]:
+    query = _select_jobs(details).where(jobs.c.id > after, *selection.conditions()).order_by(jobs.c.id).limit(size)
+    return _with_tags(connection, connection.execute(query).all())
+
+
+def before_newest(connection: Connection, selection: Selection, count: int) -> int:
+    """The row id after which the selection has only `count` jobs left; 0 if it has no more than that in all."""
+    query = select(jobs.c.id).where(*selection.conditions()).order_by(jobs.c.id.desc()).offset(count).limit(1)
+    return connection.scalar(query) or 0
+
+
+def timeline(connection: Connection, row_id: int) -> list[Transition]:
+    query = select(transitions).where(transitions.c.job == row_id).order_by(transitions.c.id)
+    return [Transition(**row._mapping) for row in connection.execute(query)]
+
+
+def task_counts(connection: Connection, parents: Iterable[int]) -> dict[int, dict[State, int]]:
+    query = select(jobs.c.parent, jobs.c.state, func.count()).group_by(jobs.c.parent, jobs.c.state)
+    counts: dict[int, dict[State, int]] = {}
+    for parent, state, count in rows_in(connection, query, jobs.c.parent, parents):
+        counts.setdefault(parent, {})[state] = count
+    return counts
+
+
+def task_groups(connection: Connection, parent: int) -> list[TaskGroup]:
+    """Successes first, then the largest groups."""
+    indices = defaultdict(list)
+    query = select(jobs.c.state, jobs.c.reason, jobs.c.exit_code, jobs.c.array_index).where(jobs.c.parent == parent)
+    for state, reason, exit_code, index in connection.execute(query):
+        indices[state, reason, exit_code].append(index)
+    ordered = sorted(indices.items(), key=lambda item: (item[0][0] != State.SUCCEEDED, -len(item[1]), min(item[1])))
+    return [
+        TaskGroup(state=state, reason=reason, exit_code=exit_code, count=len(found), indices=format_indices(found))
+        for (state, reason, exit_code), found in ordered
+    ]

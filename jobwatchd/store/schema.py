@@ -1,0 +1,196 @@
+"""The tables as the code sees them. A test holds them equal to what the migrations build."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    false,
+    text,
+)
+
+from jobwatchd.model.states import Reason, State
+from jobwatchd.model.tracked import Origin
+from jobwatchd.store.types import JsonText, UtcTime, Word
+
+REVISIONS = ("0001",)  # oldest first
+VERSION_TABLE = "jobwatchd_version"
+# SQLite before 3.32 binds at most 999 values.
+MAX_BOUND = 900
+
+metadata = MetaData()
+_RowId = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _where(condition: str) -> dict[str, Any]:
+    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
+
+
+def _job(*, primary_key: bool = False, nullable: bool = False) -> Column[int]:
+    return Column("job", _RowId, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=primary_key, nullable=nullable)
+
+
+clusters = Table(
+    "clusters",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("scheduler", Text, nullable=False),
+    Column("last_poll_at", UtcTime),
+    Column("last_success_at", UtcTime),
+    Column("last_error", Text),
+    Column("failures", Integer, nullable=False, server_default="0"),
+    Column("first_poll_at", UtcTime),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", _RowId, primary_key=True),
+    Column("cluster", Text, nullable=False),
+    Column("job_id", Text, nullable=False),
+    Column("full_id", Text),
+    Column("parent", _RowId, ForeignKey("jobs.id", ondelete="CASCADE")),
+    Column("array_index", BigInteger),
+    Column("name", Text),
+    Column("owner", Text),
+    Column("queue", Text),
+    Column("account", Text),
+    Column("state", Word(State), nullable=False),
+    Column("reason", Word(Reason)),
+    Column("exit_code", Integer),
+    Column("signal", Integer),
+    Column("raw_state", Text),
+    Column("raw_exit_status", Text),
+    Column("message", Text),
+    Column("source", Text),
+    Column("tracked_at", UtcTime, nullable=False),
+    Column("submitted_at", UtcTime),
+    Column("started_at", UtcTime),
+    Column("ended_at", UtcTime),
+    Column("runs", BigInteger),
+    Column("hosts", Text),
+    Column("work_dir", Text),
+    Column("stdout_path", Text),
+    Column("stderr_path", Text),
+    Column("cpus", BigInteger),
+    Column("walltime_limit_s", BigInteger),
+    Column("mem_requested_bytes", BigInteger),
+    Column("walltime_s", BigInteger),
+    Column("cpu_time_s", BigInteger),
+    Column("max_rss_bytes", BigInteger),
+    # The columns from here to `details` are ours alone; most are explained in model.tracked.
+    Column("_origin", Word(Origin), key="origin", nullable=False),
+    Column("_changed_at", UtcTime, key="changed_at"),
+    Column("_stamp", Text, key="stamp"),
+    Column("_not_before", UtcTime, key="not_before"),
+    Column("_verify_since", UtcTime, key="verify_since"),
+    *(
+        Column(f"_{key}", Boolean, key=key, nullable=False, server_default=false())
+        for key in (
+            "zoneless",
+            "superseded",
+            "cancel_requested",
+            "is_array",
+            "counted",  # every source was asked for the array's tasks
+            "stale",  # a task changed after the array was last rolled up
+            "witnessed",  # seen before it ended
+            "announced",  # its latest end was offered to the hooks
+        )
+    ),
+    Column("details", JsonText),
+    Index("jobs_by_id", "job_id", "cluster"),
+    Index("jobs_current", "cluster", "job_id", unique=True, **_where("NOT _superseded")),
+    Index("jobs_open", "cluster", **_where("ended_at IS NULL")),
+    Index("jobs_to_verify", "cluster", **_where("_verify_since IS NOT NULL")),
+    Index("jobs_stale", "cluster", **_where("_stale")),
+    Index("jobs_by_parent", "parent", "state", **_where("parent IS NOT NULL")),
+    sqlite_autoincrement=True,
+)
+
+tags = Table("tags", metadata, _job(primary_key=True), Column("tag", Text, primary_key=True))
+
+transitions = Table(
+    "transitions",
+    metadata,
+    Column("id", _RowId, primary_key=True),
+    _job(),
+    Column("from_state", Word(State)),
+    Column("to_state", Word(State), nullable=False),
+    Column("reason", Word(Reason)),
+    Column("exit_code", Integer),
+    Column("observed_at", UtcTime, nullable=False),
+    Column("occurred_at", UtcTime),
+    Column("source", Text),
+    Column("raw_state", Text),
+    Index("transitions_by_job", "job"),
+    sqlite_autoincrement=True,
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", _RowId, primary_key=True),
+    Column("event_id", Text, nullable=False),
+    _job(nullable=True),
+    Column("hook", Text, nullable=False),
+    Column("target", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("attempts", Integer, nullable=False, server_default="0"),
+    Column("created_at", UtcTime, nullable=False),
+    Column("next_attempt_at", UtcTime),
+    Column("last_error", Text),
+    Column("_first_attempt_at", UtcTime, key="first_attempt_at"),
+    Column("_claimed_by", Text, key="claimed_by"),
+    Column("_claimed_until", UtcTime, key="claimed_until"),
+    Column("_event", JsonText, key="event", nullable=False),
+    Index("deliveries_by_job", "job"),
+    Index("deliveries_pending", "hook", "id", **_where("next_attempt_at IS NOT NULL")),
+    sqlite_autoincrement=True,
+)
+
+doubts = Table(
+    "_doubts",
+    metadata,
+    _job(primary_key=True),
+    Column("verdict", Word(State)),
+    Column("since", UtcTime, nullable=False),
+    Column("boot", Text, nullable=False),
+    Column("uptime", Double, nullable=False),
+    Column("asked_at", UtcTime, nullable=False),
+    Column("outcome", Text),
+    Column("recheck_at", UtcTime),
+    Index("doubts_to_recheck", "recheck_at", **_where("recheck_at IS NOT NULL")),
+)
+
+forgotten = Table(
+    "_forgotten",
+    metadata,
+    Column("cluster", Text, primary_key=True),
+    Column("job_id", Text, primary_key=True),
+    Column("forgotten_at", UtcTime, nullable=False),
+)
+
+leases = Table(
+    "_leases",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("token", Text, nullable=False),
+    Column("holder", Text, nullable=False),
+    Column("expires_at", UtcTime, nullable=False),
+)
+
+notes = Table(
+    "_notes",
+    metadata,
+    Column("cluster", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)

@@ -1,0 +1,103 @@
+"""Adding and removing the jobs that are watched."""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
+
+from jobwatchd.model.batches import batched
+from jobwatchd.model.ids import split_task
+from jobwatchd.model.states import State
+from jobwatchd.model.tracked import Origin
+from jobwatchd.store.queries import rows_in
+from jobwatchd.store.schema import MAX_BOUND, forgotten, jobs, tags
+
+CURRENT = ~jobs.c.superseded
+
+
+def current_row_ids(connection: Connection, cluster: str, job_ids: Iterable[str]) -> dict[str, int]:
+    query = select(jobs.c.job_id, jobs.c.id).where(jobs.c.cluster == cluster, CURRENT)
+    return dict(rows_in(connection, query, jobs.c.job_id, job_ids))
+
+
+def add(
+    connection: Connection, cluster: str, job_ids: Collection[str], origin: Origin, at: datetime, **values: Any
+) -> dict[str, int]:
+    """Gives each id that has none an `unknown` row with these values. Returns the row of every id."""
+    rows = current_row_ids(connection, cluster, job_ids)
+    if missing := [job_id for job_id in dict.fromkeys(job_ids) if job_id not in rows]:
+        shared = {"cluster": cluster, "state": State.UNKNOWN, "tracked_at": at, "origin": origin, **values}
+        for batch in batched(missing, 10_000):
+            fresh = [{"job_id": job_id, "array_index": split_task(job_id)[1]} for job_id in batch]
+            connection.execute(insert(jobs).values(shared), fresh)
+        rows |= current_row_ids(connection, cluster, missing)
+    return rows
+
+
+def set_on(connection: Connection, row_ids: Iterable[int], *conditions: Any, **values: Any) -> None:
+    for batch in batched(row_ids, MAX_BOUND):
+        connection.execute(update(jobs).where(jobs.c.id.in_(batch), *conditions).values(**values))
+
+
+def track(connection: Connection, cluster: str, job_ids: Sequence[str], at: datetime) -> dict[str, int]:
+    rows = add(connection, cluster, job_ids, Origin.EXPLICIT, at)
+    set_on(connection, rows.values(), jobs.c.origin != Origin.EXPLICIT, origin=Origin.EXPLICIT)
+    # The id of an ended job may be in use again; the next poll finds out.
+    verify(connection, rows.values(), at)
+    unforget(connection, cluster, job_ids)
+    return rows
+
+
+def verify(connection: Connection, row_ids: Iterable[int], at: datetime) -> None:
+    set_on(connection, row_ids, jobs.c.ended_at.is_not(None), CURRENT, verify_since=at)
+
+
+def ends_recorded(connection: Connection, row_ids: Iterable[int]) -> dict[int, datetime]:
+    """When each of these jobs that has ended was found to have."""
+    query = select(jobs.c.id, jobs.c.changed_at).where(jobs.c.ended_at.is_not(None))
+    return dict(rows_in(connection, query, jobs.c.id, row_ids))
+
+
+def track_submitted(connection: Connection, cluster: str, job_id: str, began: datetime, **values: Any) -> int:
+    """A row from before the submission began is of an older job. A later one was discovered a moment ago."""
+    older = select(jobs.c.id).where(jobs.c.cluster == cluster, jobs.c.job_id == job_id, jobs.c.tracked_at < began)
+    supersede(connection, connection.scalars(older).all())
+    add(connection, cluster, [job_id], Origin.EXPLICIT, began, **values)
+    return track(connection, cluster, [job_id], began)[job_id]
+
+
+def supersede(connection: Connection, row_ids: Collection[int]) -> None:
+    """Frees the ids of these jobs, and of their tasks, for newer jobs."""
+    for batch in batched(row_ids, MAX_BOUND):
+        for column in (jobs.c.id, jobs.c.parent):
+            connection.execute(update(jobs).where(column.in_(batch)).values(superseded=True, verify_since=None))
+
+
+def add_tags(connection: Connection, row_ids: Collection[int], names: Collection[str]) -> None:
+    present = {tuple(row) for row in rows_in(connection, select(tags), tags.c.job, row_ids)} if names else set()
+    if missing := {(job, tag) for job in row_ids for tag in names} - present:
+        connection.execute(insert(tags), [{"job": job, "tag": tag} for job, tag in sorted(missing)])
+
+
+def forget(connection: Connection, cluster: str, rows: dict[str, int], at: datetime) -> None:
+    """Deletes the rows with their tasks, transitions and deliveries, and keeps discovery from bringing them back."""
+    unforget(connection, cluster, rows)
+    connection.execute(insert(forgotten).values(cluster=cluster, forgotten_at=at), [{"job_id": key} for key in rows])
+    connection.execute(delete(jobs).where(jobs.c.id == bindparam("row")), [{"row": row} for row in rows.values()])
+
+
+def unforget(connection: Connection, cluster: str, job_ids: Iterable[str]) -> None:
+    for batch in batched(job_ids, MAX_BOUND):
+        connection.execute(delete(forgotten).where(forgotten.c.cluster == cluster, forgotten.c.job_id.in_(batch)))
+
+
+def forgotten_at(connection: Connection, cluster: str, job_ids: Iterable[str]) -> dict[str, datetime]:
+    query = select(forgotten.c.job_id, forgotten.c.forgotten_at).where(forgotten.c.cluster == cluster)
+    return dict(rows_in(connection, query, forgotten.c.job_id, job_ids))
+
+
+def unsettled(connection: Connection, row_ids: Iterable[int]) -> dict[int, bool]:
+    """For each row that still exists, whether its job may yet get an outcome other than the one it shows."""
+    query = select(jobs.c.id, jobs.c.ended_at.is_(None) | jobs.c.verify_since.is_not(None))
+    return {row: bool(waiting) for row, waiting in rows_in(connection, query, jobs.c.id, row_ids)}

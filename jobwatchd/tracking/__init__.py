@@ -1,0 +1,1 @@
+"""The polling rules, written once for every back end."""

@@ -1,0 +1,148 @@
+"""Giving rows to jobs that have none: discovered jobs, the tasks of arrays, and jobs that reuse an id."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from jobwatchd.model.ids import split_task
+from jobwatchd.model.observation import Observation
+from jobwatchd.model.tracked import Origin, Tracked
+from jobwatchd.processes import now
+from jobwatchd.schedulers.base import Ending
+from jobwatchd.store import Connection, arrays, changes, polling, watchlist
+from jobwatchd.tracking.identity import CLOCK_SLACK, Match, match
+from jobwatchd.tracking.survey import Scope
+
+_ROUNDING = timedelta(seconds=2)
+
+
+class Admission:
+    def __init__(self, cluster: str, scope: Scope) -> None:
+        self._cluster = cluster
+        self._scope = scope
+        self.to_ask: dict[str, None] = {}  # ids whose new rows need their sources asked in this poll
+
+    def admit(self, connection: Connection, strangers: Sequence[Observation]) -> set[str]:
+        """Returns the ids that now have a row for the job that was seen."""
+        families: dict[str, list[Observation]] = {}
+        for seen in strangers:
+            families.setdefault(split_task(seen.job_id)[0] or seen.job_id, []).append(seen)
+        rows = polling.current(connection, self._cluster, {*families, *(seen.job_id for seen in strangers)})
+        forgotten = watchlist.forgotten_at(connection, self._cluster, {*families, *(s.job_id for s in strangers)})
+        admitted: set[str] = set()
+        plain: dict[Origin, list[str]] = {}
+        for head_id, family in families.items():
+            head, first = rows.get(head_id), family[0]
+            is_array = first.job_id != head_id
+            relation = match(replace(head, is_array=is_array), first) if head else Match.NEWER
+            if relation is Match.OLDER:
+                continue
+            origin = Origin.DISCOVERED
+            if relation is Match.NEWER:
+                if not self._is_wanted(first, head, forgotten.get(head_id)):
+                    continue
+                origin = self._replace(connection, head) if head else origin
+            if is_array:
+                tasks = [seen for seen in family if not _was_forgotten(seen, forgotten.get(seen.job_id))]
+                self._admit_tasks(connection, head_id, tasks, rows, origin)
+                admitted.update(seen.job_id for seen in tasks)
+            else:
+                plain.setdefault(origin, []).append(head_id)
+                admitted.add(head_id)
+        for origin, job_ids in plain.items():
+            watchlist.add(connection, self._cluster, job_ids, origin, now())
+        return admitted
+
+    def count(self, connection: Connection, parent: Tracked, seen: Observation | None, *, complete: bool) -> None:
+        """Gives every task that a source names a row. Only a complete count lets the array end."""
+        if not changes.standings(connection, [parent.id]):
+            return
+        if seen and seen.members and not parent.superseded:
+            known = polling.current(connection, self._cluster, seen.members)
+            self._drop_older(connection, known.values(), seen)
+            rows = self._add_tasks(connection, parent.id, seen.members, seen)
+            self.to_ask.update(dict.fromkeys(j for j in rows if j not in known or known[j].id != rows[j]))
+        if seen:
+            arrays.describe(connection, parent.id, seen)
+        if complete:
+            watchlist.set_on(connection, [parent.id], counted=True, stale=True)
+
+    def admit_endings(self, connection: Connection, endings: Sequence[Ending], since: datetime) -> None:
+        """These get `unknown` rows at once, so that none is missed if it cannot be asked about now."""
+        heads = {ending.job_id: split_task(ending.job_id)[0] or ending.job_id for ending in endings}
+        rows = polling.current(connection, self._cluster, {*heads, *heads.values()})
+        forgotten = watchlist.forgotten_at(connection, self._cluster, {*heads, *heads.values()})
+        new: dict[str | None, list[str]] = {}
+        recount: set[str] = set()
+        verify: set[str] = set()
+        for ending in endings:
+            head_id = heads[ending.job_id]
+            row, head = rows.get(ending.job_id), rows.get(head_id)
+            if head is None and head_id not in forgotten and (row is None or head_id != ending.job_id):
+                new.setdefault(ending.owner, []).append(head_id)
+            elif row and _has_ended_again(row, ending, since):
+                verify.update(job for job in (row.job_id, head_id) if job in rows)
+            elif row is None and head and ending.job_id not in forgotten:
+                (verify if head.state.ended else recount).add(head_id)
+        for owner, job_ids in new.items():
+            watchlist.add(connection, self._cluster, job_ids, Origin.DISCOVERED, now(), owner=owner)
+        watchlist.verify(connection, [rows[job_id].id for job_id in verify], now())
+        self.to_ask.update(dict.fromkeys([*(job for ids in new.values() for job in ids), *verify, *recount]))
+
+    def _is_wanted(self, seen: Observation, holder: Tracked | None, forgotten_at: datetime | None) -> bool:
+        """Somebody else's job does not inherit a watch along with the id."""
+        if holder and (holder.verify_since or holder.owner == seen.owner):
+            return True
+        return seen.owner in self._scope and not _was_forgotten(seen, forgotten_at)
+
+    def _replace(self, connection: Connection, old: Tracked) -> Origin:
+        """A `track` of an ended job's id meant the newer job."""
+        standing = changes.standings(connection, [old.id])[old.id]
+        watchlist.supersede(connection, [old.id])
+        return Origin.EXPLICIT if old.verify_since and standing.origin is Origin.EXPLICIT else Origin.DISCOVERED
+
+    def _admit_tasks(
+        self,
+        connection: Connection,
+        array_id: str,
+        tasks: Sequence[Observation],
+        rows: dict[str, Tracked],
+        origin: Origin,
+    ) -> None:
+        if not tasks:
+            return
+        parent = watchlist.add(connection, self._cluster, [array_id], origin, now())[array_id]
+        # These came here because their rows, if any, are of older jobs.
+        watchlist.supersede(connection, [rows[seen.job_id].id for seen in tasks if seen.job_id in rows])
+        self._add_tasks(connection, parent, [seen.job_id for seen in tasks], tasks[0])
+        arrays.describe(connection, parent, tasks[0])
+        if polling.uncounted_arrays(connection, [parent]):
+            self.to_ask[array_id] = None
+
+    def _add_tasks(
+        self, connection: Connection, parent: int, job_ids: Sequence[str], like: Observation
+    ) -> dict[str, int]:
+        not_before = like.submitted_at and not like.zoneless and like.submitted_at - CLOCK_SLACK
+        values = {"parent": parent, "owner": like.owner, "not_before": not_before or None}
+        rows = watchlist.add(connection, self._cluster, job_ids, Origin.DISCOVERED, now(), **values)
+        arrays.attach(connection, parent, rows.values())
+        return rows
+
+    @staticmethod
+    def _drop_older(connection: Connection, tasks: Iterable[Tracked], array: Observation) -> None:
+        """A task that was tracked on its own may be of an older array with the same id."""
+        older = [task.id for task in tasks if task.parent is None and match(task, array) is Match.NEWER]
+        watchlist.supersede(connection, older)
+
+
+def _was_forgotten(seen: Observation, forgotten_at: datetime | None) -> bool:
+    return forgotten_at is not None and not (seen.submitted_at and seen.submitted_at > forgotten_at + CLOCK_SLACK)
+
+
+def _has_ended_again(row: Tracked, ending: Ending, since: datetime) -> bool:
+    """By a rerun, or as another job with the same id."""
+    if row.ended_at is None or row.verify_since:
+        return False
+    if ending.ended_at:
+        return ending.ended_at > max(row.ended_at + _ROUNDING, row.changed_at or row.ended_at)
+    return row.changed_at is not None and row.changed_at < since - CLOCK_SLACK

@@ -1,0 +1,149 @@
+"""One poll of one cluster."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from jobwatchd.model.batches import batched
+from jobwatchd.model.observation import Observation
+from jobwatchd.model.states import LAST_RESORTS, State
+from jobwatchd.model.tracked import Decision, Tracked
+from jobwatchd.processes import moment, now, user_name
+from jobwatchd.schedulers.base import Backend, History, Owners, Sighting
+from jobwatchd.schedulers.runner import Outage, Unavailable
+from jobwatchd.store import arrays, polling
+from jobwatchd.store.database import Database
+from jobwatchd.tracking.admission import Admission
+from jobwatchd.tracking.decide import Findings, decide
+from jobwatchd.tracking.identity import Match, match
+from jobwatchd.tracking.recorder import Recorder, Writer
+from jobwatchd.tracking.survey import Scope, Survey, survey
+from jobwatchd.tracking.walk import Walk
+
+# Bounds the parsed records held at once.
+_BATCH = 10_000
+# Accounting can be told of an end late, so each look at a history starts this long before the last.
+_OVERLAP = timedelta(hours=1)
+
+
+class Poll:
+    def __init__(self, backend: Backend, scope: Scope, database: Database, write: Writer, recorder: Recorder) -> None:
+        self._backend = backend
+        self._site = backend.site
+        self._cluster = backend.site.name
+        self._scope = scope
+        self._database = database
+        self._write = write
+        self._recorder = recorder
+        self._admission = Admission(self._cluster, scope)
+        self._survey = Survey()
+        self._done: set[int] = set()  # a job is judged once in a poll, or two answers would pass for two polls
+        self.walk = Walk(backend)
+
+    def run(self) -> None:
+        """Raises `Outage` if the live queue cannot be asked."""
+        self._site.budget.left = self._site.config.max_job_commands
+        with self._database.read() as connection:
+            watched = polling.watchlist(connection, self._cluster, now())
+        if watched.stamps or watched.others or self._scope:
+            listing = self._backend.live.listing(self._owners_to_list(watched.owners))
+            self._survey = survey(listing, watched.stamps, self._database, self._cluster, self._scope)
+            for sightings in batched(self._survey.changed(), _BATCH):
+                self._examine_listed(sightings)
+            if self._scope:
+                self._discover_endings()
+            self._examine_unlisted(watched.others)
+        with self._database.read() as connection:
+            stale = arrays.stale(connection, self._cluster)
+        self._recorder.roll_up_arrays(stale)
+
+    def _owners_to_list(self, watched: set[str | None]) -> Owners:
+        if self._scope.owners is None or None in watched:
+            return None
+        return self._scope.owners.union(filter(None, watched))
+
+    def _examine_listed(self, sightings: Sequence[Sighting]) -> None:
+        read = self._backend.live.read_or_warn
+        listed = {sighting.job_id: (seen, sighting.stamp) for sighting in sightings for seen in read(sighting)}
+        with self._database.read() as connection:
+            rows = polling.current(connection, self._cluster, listed)
+        relations = {job_id: match(job, listed[job_id][0]) for job_id, job in rows.items()}
+        strangers = [seen for job_id, (seen, _) in listed.items() if relations.get(job_id, Match.NEWER) is Match.NEWER]
+        displaced = [rows.pop(job_id) for job_id, relation in relations.items() if relation is not Match.SAME]
+        for batch in batched(strangers, 2000):
+            with self._write() as connection:
+                rows |= polling.current(connection, self._cluster, self._admission.admit(connection, batch))
+        self._conclude([Findings(job, *listed[job_id]) for job_id, job in rows.items()])
+        # The listing shows another job under their ids, which is proof enough that these have left.
+        with self._database.read() as connection:
+            left = polling.by_row_id(connection, [job.id for job in displaced if not job.state.ended])
+        self._conclude([Findings(job) for job in left])
+
+    def _examine_unlisted(self, others: Sequence[int]) -> None:
+        job_ids = self._survey.gone
+        # Asking about an array can turn up tasks, and asking about a job its successor.
+        while job_ids or others or self._admission.to_ask:
+            job_ids, self._admission.to_ask = [*dict.fromkeys([*job_ids, *self._admission.to_ask])], {}
+            with self._database.read() as connection:
+                jobs = [*polling.current(connection, self._cluster, job_ids).values()]
+                jobs += polling.by_row_id(connection, others)
+            job_ids, others = [], []
+            pending = {job.id: job for job in jobs if job.id not in self._done}.values()
+            ordered = sorted(pending, key=lambda job: job.doubt.asked_at.timestamp() if job.doubt else 0)
+            for batch in batched(ordered, _BATCH):
+                inquiries = [Findings(job) for job in batch]
+                self.walk.ask_live_queue([findings for findings in inquiries if self._needs_asking(findings.job)])
+                self._conclude(inquiries)
+
+    def _needs_asking(self, job: Tracked) -> bool:
+        """Whether the listing leaves it open that the live queue has this job."""
+        if job.superseded or (job.state in LAST_RESORTS and not job.verify_since):
+            return False
+        visible = job.owner is not None and (job.owner in self._survey.owners_shown or job.owner == user_name())
+        was_listed = job.source == self._backend.live.name or visible
+        # A listing has no row for an array, and before a job is called lost it is asked for by id.
+        is_plain = not job.job_id.endswith("[]") and not job.is_array and not job.verify_since
+        return not (self._survey.conclusive and was_listed and is_plain and not (job.doubt and job.doubt.verdict))
+
+    def _conclude(self, inquiries: Sequence[Findings]) -> None:
+        self._done.update(findings.job.id for findings in inquiries)
+        self.walk.ask_fallbacks(inquiries)
+        decisions: list[Decision] = []
+        for findings in inquiries:
+            seen = findings.seen
+            if findings.job.is_array or (seen and seen.members):
+                self._count(findings)
+            elif seen is None or seen.state is not State.UNKNOWN:
+                decisions.append(decide(findings, moment(), self._site.config.grace))
+        self._recorder.commit(decisions)
+        self._admit_successors()
+        answered = (findings for findings in inquiries if findings.asked and (findings.seen or findings.complete))
+        self._recorder.confirm([findings.job for findings in answered if findings.job.verify_since])
+
+    def _count(self, findings: Findings) -> None:
+        if findings.asked:
+            with self._write() as connection:
+                self._admission.count(connection, findings.job, findings.seen, complete=findings.complete)
+
+    def _admit_successors(self) -> None:
+        newest: dict[str, Observation] = {seen.job_id: seen for seen in self.walk.newer_jobs}
+        self.walk.newer_jobs.clear()
+        if newest:
+            with self._write() as connection:
+                self._admission.to_ask.update(dict.fromkeys(self._admission.admit(connection, [*newest.values()])))
+
+    def _discover_endings(self) -> None:
+        for source in (self._backend.live, *self._backend.fallbacks):
+            if not isinstance(source, History):
+                continue
+            began, key = now(), f"discovered {source.name} {sorted(self._scope.owners or '*')}"
+            last = self._site.notes.get(key)
+            since = min(datetime.fromisoformat(last), began) - _OVERLAP if last else began - self._site.config.lookback
+            try:
+                for batch in batched(source.endings(self._scope.owners, since), 2000):
+                    with self._write() as connection:
+                        self._admission.admit_endings(connection, batch, since)
+                self._site.notes[key] = began.isoformat()
+            except Unavailable as error:
+                self._site.warn("a fallback is skipped", source=source.name, cause=str(error))
+            except Outage as error:
+                self.walk.problems[source.name] = str(error)

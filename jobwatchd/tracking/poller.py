@@ -1,0 +1,111 @@
+"""Polling one cluster again and again: its lease, its health and its back-off."""
+
+import socket
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+
+from jobwatchd.config import ClusterConfig, Config
+from jobwatchd.log import log
+from jobwatchd.processes import ProcessId, now, user_name
+from jobwatchd.schedulers.registry import open_backend
+from jobwatchd.schedulers.runner import Outage
+from jobwatchd.store import clusters
+from jobwatchd.store.database import Database
+from jobwatchd.store.leases import LeaseLost, Leases
+from jobwatchd.tracking.poll import Poll
+from jobwatchd.tracking.recorder import Recorder, Step
+from jobwatchd.tracking.survey import Scope
+
+_LONGEST_BACK_OFF = timedelta(minutes=10)
+_MAX_STEPS_LOGGED = 50
+
+
+@dataclass(frozen=True)
+class Polled:
+    error: str | None = None  # why the cluster could not be asked
+    failures: int = 0  # such polls in a row
+    held_by: ProcessId | None = None  # the process that polls it instead
+
+
+def pause_after(failures: int, interval: timedelta) -> timedelta:
+    """From one poll to the next. It doubles with each failure after the first, up to 16 intervals."""
+    return max(interval, min(interval * (1 << min(max(failures - 1, 0), 4)), _LONGEST_BACK_OFF))
+
+
+def lease_scope(name: str, *, per_host: bool) -> str:
+    return f"{name}@{socket.gethostname()}" if per_host else name
+
+
+class Poller:
+    def __init__(
+        self, name: str, cluster: ClusterConfig, config: Config, database: Database, stop: threading.Event
+    ) -> None:
+        self.name = name
+        self.cluster = cluster
+        self._hooks = config.hooks
+        self._database = database
+        self._backend = open_backend(name, cluster, config.spool, stop)
+        self.lease_scope = lease_scope(name, per_host=self._backend.per_host)
+
+    def poll(self, leases: Leases, *, discover: bool = True) -> Polled:
+        """Raises `DatabaseError`."""
+        if holder := leases.acquire(self.lease_scope):
+            return Polled(held_by=holder)
+        try:
+            return self._poll(leases, self._scope() if discover else Scope(frozenset()))
+        except LeaseLost:
+            log.warning("another process took over in mid-poll", cluster=self.name)
+            return Polled()
+
+    def _poll(self, leases: Leases, scope: Scope) -> Polled:
+        began, site = now(), self._backend.site
+        write = partial(leases.write, self.lease_scope)
+        with self._database.read() as connection:
+            before = clusters.health(connection, self.name) or clusters.Health(self.name, self.cluster.scheduler)
+            notes = clusters.load_notes(connection, self.name)
+        site.notes = dict(notes)
+        first_poll_at = before.first_poll_at or (began if scope else None)
+        if first_poll_at != before.first_poll_at:
+            with write() as connection:
+                clusters.save(connection, self.name, self.cluster.scheduler, first_poll_at=first_poll_at)
+        recorder = Recorder(self.name, write, self._hooks, first_poll_at, self._log_steps)
+        poll = Poll(self._backend, scope, self._database, write, recorder)
+        try:
+            poll.run()
+            result = Polled()
+        except Outage as outage:
+            result = Polled(str(outage), before.failures + 1)
+        last_error = result.error or "; ".join(poll.walk.problems.values()) or None
+        with write() as connection:
+            health = {"last_poll_at": began, "last_error": last_error, "failures": result.failures}
+            if not result.error:
+                health["last_success_at"] = began
+                clusters.save_notes(connection, self.name, notes, site.notes)
+            clusters.save(connection, self.name, self.cluster.scheduler, **health)
+        self._log_health(before, result, last_error)
+        return result
+
+    def _scope(self) -> Scope:
+        discover = self.cluster.discover
+        if discover == "none" or self._backend.per_host:
+            return Scope(frozenset())
+        return Scope(None if discover == "all" else frozenset([user_name()] if discover == "mine" else discover))
+
+    def _log_health(self, before: clusters.Health, result: Polled, last_error: str | None) -> None:
+        if result.error:
+            log.warning("the cluster cannot be asked; no job is changed", cluster=self.name, cause=result.error)
+        elif last_error and last_error != before.last_error:
+            log.warning("a fallback cannot be asked; jobs that need it wait", cluster=self.name, cause=last_error)
+        elif before.failures:
+            log.info("the cluster answers again", cluster=self.name)
+
+    def _log_steps(self, steps: Sequence[Step]) -> None:
+        if len(steps) > _MAX_STEPS_LOGGED:
+            log.info("jobs changed", cluster=self.name, count=len(steps))
+            return
+        for job, seen in steps:
+            outcome = {"exit_code": seen.exit_code} if seen.state.ended else {}
+            log.info("job changed", cluster=self.name, job=job.job_id, state=str(seen.state), **outcome)

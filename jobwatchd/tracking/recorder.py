@@ -1,0 +1,154 @@
+"""Committing decisions: a job's row, its transition and its hook deliveries go in together."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+
+from jobwatchd.config import HookConfig
+from jobwatchd.model.batches import batched
+from jobwatchd.model.ids import is_component
+from jobwatchd.model.observation import Observation
+from jobwatchd.model.states import State
+from jobwatchd.model.tracked import Decision, Origin, Tracked
+from jobwatchd.processes import now
+from jobwatchd.store import Connection, arrays, changes, outbox, polling, queries, watchlist
+from jobwatchd.tracking import events
+from jobwatchd.tracking.rollup import roll_up
+
+# Short transactions let other commands in between.
+_PER_TRANSACTION = 1000
+
+_UNDER_WAY = (State.QUEUED, State.HELD, State.RUNNING, State.SUSPENDED)
+
+Writer = Callable[[], AbstractContextManager[Connection]]
+Step = tuple[Tracked, Observation]
+
+
+class Recorder:
+    def __init__(
+        self,
+        cluster: str,
+        write: Writer,
+        hooks: Mapping[str, HookConfig],
+        first_poll_at: datetime | None,
+        on_steps: Callable[[Sequence[Step]], None] = lambda steps: None,
+    ) -> None:
+        self._cluster = cluster
+        self._write = write
+        self._hooks = hooks
+        # Schedulers give whole seconds.
+        self._news_since = first_poll_at and first_poll_at.replace(microsecond=0)
+        self._on_steps = on_steps
+
+    def commit(self, decisions: Iterable[Decision]) -> None:
+        for batch in batched(filter(_changes_something, decisions), _PER_TRANSACTION):
+            with self._write() as connection:
+                steps = self.record(connection, batch)
+            self._on_steps(steps)
+
+    def confirm(self, verified: Sequence[Tracked]) -> None:
+        """These ended jobs were tracked again, and their ids are still theirs."""
+        for batch in batched(verified, _PER_TRANSACTION):
+            with self._write() as connection:
+                standings = changes.standings(connection, [job.id for job in batch])
+                unannounced = {
+                    job.id: (job.is_array, True)
+                    for job in polling.by_row_id(connection, standings)
+                    if job.state.ended and not job.superseded
+                    and standings[job.id].origin is Origin.EXPLICIT and not standings[job.id].announced
+                }  # fmt: skip
+                self._announce(connection, unannounced)
+                watchlist.set_on(connection, unannounced, announced=True)
+                changes.mark_verified(connection, batch)
+
+    def roll_up_arrays(self, stale: Mapping[int, bool]) -> None:
+        for batch in batched(stale, 100):
+            with self._write() as connection:
+                counts = queries.task_counts(connection, batch)
+                parents = polling.by_row_id(connection, counts)
+                decisions = [_rolled_up(connection, job, roll_up(counts[job.id]), stale[job.id]) for job in parents]
+                steps = self.record(connection, decisions)
+                watchlist.set_on(connection, batch, stale=False)
+            self._on_steps(steps)
+
+    def record(self, connection: Connection, decisions: Sequence[Decision]) -> list[Step]:
+        standings = changes.standings(connection, [decision.job.id for decision in decisions])
+        # A job may have been forgotten or imported while its sources were being asked.
+        decisions = [d for d in decisions if d.job.id in standings and standings[d.job.id].state is d.job.state]
+        rows, steps, news = [], [], {}
+        for decision in decisions:
+            job, seen = decision.job, decision.observation
+            if seen is None:
+                continue
+            standing = standings[job.id]
+            explicit = standing.origin is Origin.EXPLICIT
+            witnessed = standing.witnessed or seen.state in _UNDER_WAY
+            is_news = explicit or witnessed or self._is_recent(seen, standing.origin)
+            if changes.is_step(job, seen):
+                steps.append((job, seen))
+                if is_news and self._may_be_wanted(seen.state, is_task=job.parent is not None and not explicit):
+                    news[job.id] = (job.is_array, explicit)
+            announced = seen.state.ended and is_news and (explicit or job.parent is None)
+            rows.append((decision, seen, {"witnessed": witnessed, "announced": announced}))
+        changes.write_observations(connection, rows, now())
+        changes.write_stamps(connection, [d for d in decisions if d.observation is None and _restamps(d)])
+        changes.write_doubts(connection, decisions)
+        self._announce(connection, news)
+        return steps
+
+    def _is_recent(self, seen: Observation, origin: Origin) -> bool:
+        """A job that was over before the cluster was first polled is history, not news."""
+        if origin is Origin.IMPORTED:
+            return False
+        return self._news_since is None or seen.ended_at is None or seen.ended_at >= self._news_since
+
+    def _may_be_wanted(self, state: State, *, is_task: bool) -> bool:
+        return any(state in hook.on and (hook.per == "task" or not is_task) for hook in self._hooks.values())
+
+    def _announce(self, connection: Connection, news: Mapping[int, tuple[bool, bool]]) -> None:
+        """`news` says of each row whether it is an array, and whether it was tracked by name."""
+        letters = []
+        for job in queries.by_row_id(connection, news, details=False).values():
+            is_array, explicit = news[job.id]
+            hooks = {
+                name: hook
+                for name, hook in self._hooks.items()
+                if events.wants(hook, job, is_array=is_array, explicit=explicit)
+            }
+            if hooks:
+                tasks = queries.task_groups(connection, job.id) if is_array else []
+                letters += events.letters(hooks, job.id, events.job_event(job, tasks))
+        outbox.add(connection, letters, now())
+
+
+def _restamps(decision: Decision) -> bool:
+    return decision.stamp is not None and decision.stamp != decision.job.stamp
+
+
+def _changes_something(decision: Decision) -> bool:
+    return decision.observation is not None or decision.doubt != decision.job.doubt or _restamps(decision)
+
+
+def _rolled_up(connection: Connection, parent: Tracked, state: State, counted: bool) -> Decision:
+    if state.ended and not counted:
+        state = State.EXITING  # a source may yet name more tasks
+    if state is State.UNKNOWN or (state is parent.state and not state.ended):
+        return Decision(parent)
+    span = arrays.span(connection, parent.id)
+    ran_again = (span.most_runs or 0) > (parent.runs or 0) and parent.ended_at != span.last_end
+    if state is parent.state and not ran_again:
+        return Decision(parent)
+    seen = Observation(
+        job_id=parent.job_id,
+        source="tasks",
+        state=state,
+        started_at=span.first_start,
+        ended_at=span.last_end if state.ended else None,
+        runs=span.most_runs,
+    )
+    leader = arrays.first_task(connection, parent.id) if state.ended else None
+    # A heterogeneous job has one script, which runs in its first component.
+    if leader and is_component(leader.job_id) and leader.state in (state, State.TIMEOUT):
+        seen.state, seen.reason = leader.state, leader.reason
+        seen.exit_code, seen.signal = leader.exit_code, leader.signal
+    return Decision(parent, seen)

@@ -1,0 +1,49 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.app import App
+from tests.support.slurm import SlurmCluster
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=100, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI every server is there, so a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def app(tmp_path):
+    app = App(tmp_path)
+    yield app
+    app.close()
+
+
+@pytest.fixture(scope="session")
+def slurm():
+    """A real Slurm that tests share, so none may stop its daemons. It forgets ended jobs within seconds."""
+    with SlurmCluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def start_slurm():
+    """Starts a real Slurm of the test's own."""
+    started = []
+
+    def start(**options):
+        started.append(SlurmCluster(**options).__enter__())
+        return started[-1]
+
+    yield start
+    for cluster in started:
+        cluster.__exit__()

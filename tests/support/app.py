@@ -1,0 +1,111 @@
+"""jobwatchd as a user meets it: a command, a configuration file, a database and a hook."""
+
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+COMMAND = str(Path(sys.executable).with_name("jobwatchd"))
+ROOT = Path(__file__).parents[2]
+
+
+def eventually(check, timeout=90):
+    """Returns the first true result. The limit is generous, as it measures nothing."""
+    deadline = time.monotonic() + timeout
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"still false after {timeout} s"
+        time.sleep(0.1)
+    return result
+
+
+def _toml_value(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)} = {_toml_value(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, default=str)
+
+
+class App:
+    def __init__(self, folder):
+        self.folder = folder
+        self.config_path = folder / "config.toml"
+        self.database = folder / "jobs.db"
+        self.log = folder / "daemon.log"
+        self.env = os.environ | {"JOBWATCHD_CONFIG": str(self.config_path), "TZ": "UTC"}
+        self.env |= {"XDG_STATE_HOME": str(folder / "state"), "XDG_CONFIG_HOME": str(folder / "xdg")}
+        self._events = folder / "events"
+        self._events.mkdir()
+        self._processes = []
+        self.recording_hook = {
+            "command": ["sh", "-c", 'f=$(mktemp -p "$0"); cat >"$f"; mv "$f" "$f.json"', self._events]
+        }
+        self.configure(main={"scheduler": "local"})
+
+    def configure(self, *, hooks=None, settings=None, **clusters):
+        """Clusters poll every second, with no grace and no discovery, and a hook records every end."""
+        defaults = {"poll_interval": "1s", "grace": "0s", "discover": "none"}
+        values = {
+            "database": self.database,
+            "clusters": {name: defaults | cluster for name, cluster in clusters.items()},
+            "hooks": {"record": self.recording_hook} if hooks is None else hooks,
+        } | (settings or {})
+        self.config_path.write_text("".join(f"{key} = {_toml_value(value)}\n" for key, value in values.items()))
+
+    def run(self, *arguments, status=0, **options):
+        """`status=None` accepts any exit status."""
+        options = {"env": self.env, "cwd": self.folder, "text": True, "timeout": 240} | options
+        result = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, **options)
+        assert "Traceback" not in str(result.stderr), result.stderr
+        assert status is None or result.returncode == status, (result.returncode, result.stdout, result.stderr)
+        return result
+
+    def start(self, *arguments, **options):
+        """In the background; without arguments, the daemon. Its stderr goes to `log`."""
+        with self.log.open("ab") as log:
+            options = {"env": self.env, "cwd": self.folder, "stderr": log, "text": True} | options
+            self._processes.append(subprocess.Popen([COMMAND, *map(str, arguments or ["run"])], **options))
+        return self._processes[-1]
+
+    def script(self, body, name="job.sh"):
+        path = self.folder / name
+        path.write_text(f"#!/bin/sh\n{body}\n")
+        path.chmod(0o755)
+        return path
+
+    def sql(self, query, *values):
+        with closing(sqlite3.connect(self.database, timeout=30)) as connection, connection:
+            connection.row_factory = sqlite3.Row
+            return [dict(row) for row in connection.execute(query, values)]
+
+    def job(self, job_id, cluster="main"):
+        """The newest row, or None."""
+        rows = self.sql("SELECT * FROM jobs WHERE cluster = ? AND job_id = ? ORDER BY id", cluster, job_id)
+        return rows[-1] if rows else None
+
+    def outcome(self, job_id, cluster="main"):
+        job = self.job(job_id, cluster)
+        return job and (job["state"], job["exit_code"])
+
+    def await_state(self, job_id, *states, cluster="main"):
+        return eventually(lambda: (job := self.job(job_id, cluster)) and job["state"] in states and job)
+
+    def await_end(self, job_id, cluster="main", timeout=90):
+        return eventually(lambda: (job := self.job(job_id, cluster)) and job["ended_at"] and job, timeout)
+
+    def events(self):
+        paths = sorted(self._events.glob("*.json"), key=lambda path: path.stat().st_mtime_ns)
+        return [json.loads(path.read_text()) for path in paths]
+
+    def await_deliveries(self):
+        eventually(lambda: not self.sql("SELECT 1 FROM deliveries WHERE status = 'pending'"))
+        return self.events()
+
+    def close(self):
+        for process in self._processes:
+            process.send_signal(signal.SIGKILL)
+            process.communicate()
+        assert not self.log.exists() or "Traceback" not in self.log.read_text(), self.log.read_text()
