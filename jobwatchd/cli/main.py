@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from jobwatchd.cli import listing, run, show, submit, track, wait
+from jobwatchd.cli import importing, listing, run, show, submit, track, wait
 from jobwatchd.cli.common import config_option, say
 from jobwatchd.model.errors import JobwatchdError, UsageError
 
@@ -24,7 +24,16 @@ def cli() -> None:
     """
 
 
-for _command in (run.run, track.track, track.forget, listing.list_jobs, show.show, wait.wait, submit.submit):
+for _command in (
+    run.run,
+    track.track,
+    track.forget,
+    listing.list_jobs,
+    show.show,
+    wait.wait,
+    submit.submit,
+    importing.import_files,
+):
     cli.add_command(_command)
 
 

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from jobwatchd.model.batches import batched
 from jobwatchd.model.ids import split_task
 from jobwatchd.model.states import State
-from jobwatchd.model.tracked import Origin
+from jobwatchd.model.tracked import Origin, Tracked
 from jobwatchd.store.queries import rows_in
 from jobwatchd.store.schema import MAX_BOUND, forgotten, jobs, tags
 
@@ -33,6 +33,20 @@ def add(
             connection.execute(insert(jobs).values(shared), fresh)
         rows |= current_row_ids(connection, cluster, missing)
     return rows
+
+
+def add_imported(connection: Connection, cluster: str, new: Sequence[Tracked]) -> None:
+    """Sets each job's `id`. Unlike `add`, it can put an older job beside a newer one with the same job id."""
+    if not new:
+        return
+    last = connection.scalar(select(func.max(jobs.c.id))) or 0
+    copied = ("job_id", "state", "tracked_at", "parent", "superseded", "is_array")
+    rows = [{name: getattr(job, name) for name in copied} | {"array_index": split_task(job.job_id)[1]} for job in new]
+    connection.execute(insert(jobs).values(cluster=cluster, origin=Origin.IMPORTED), rows)
+    added = connection.scalars(select(jobs.c.id).where(jobs.c.id > last).order_by(jobs.c.id))
+    for job, row_id in zip(new, added, strict=True):
+        job.id = row_id
+    set_on(connection, {job.parent for job in new if job.parent}, stale=True)
 
 
 def set_on(connection: Connection, row_ids: Iterable[int], *conditions: Any, **values: Any) -> None:

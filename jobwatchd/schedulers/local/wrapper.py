@@ -36,11 +36,13 @@ def run(folder: spool.JobFolder, request: dict[str, Any], arguments: list[str]) 
     returncode = script.wait()
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    own_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {
         "returncode": returncode,
         "started_at": started_at,
         "cpu_time_s": round(usage.ru_utime + usage.ru_stime),
-        "max_rss_bytes": usage.ru_maxrss * 1024,
+        # The child began as a copy of this process, so a peak no higher than ours is not the script's.
+        "max_rss_bytes": usage.ru_maxrss * 1024 if usage.ru_maxrss > own_peak else None,
     }
 
 

@@ -1,0 +1,148 @@
+"""Storing history from files. It fires no hook, and leaves alone the jobs that are being watched."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from jobwatchd.model.ids import split_task
+from jobwatchd.model.observation import Observation
+from jobwatchd.model.states import LAST_RESORTS, OUTCOMES, State
+from jobwatchd.model.tracked import Decision, Origin, Tracked
+from jobwatchd.processes import now
+from jobwatchd.store import Connection, arrays, changes, polling, watchlist
+from jobwatchd.store.database import Database
+from jobwatchd.tracking.decide import settle
+from jobwatchd.tracking.identity import Match, is_later_run, match
+from jobwatchd.tracking.recorder import Recorder
+
+_PER_TRANSACTION = 1000
+
+
+class Importer:
+    def __init__(self, cluster: str, database: Database) -> None:
+        self._cluster = cluster
+        self._database = database
+        self._recorder = Recorder(cluster, database.write, {}, None)
+        self._parents: set[int] = set()
+        self.counts = Counter({"imported": 0, "already_known": 0, "not_ended": 0})
+
+    def run(self, history: Iterable[Observation]) -> None:
+        declared: list[Observation] = []
+        self._store_all(self._jobs(history, declared))
+        # Only now is it clear which declared tasks have no record of their own.
+        for array in declared:
+            self._store_all(_without_records(array), declaration=array)
+        with self._database.write() as connection:
+            watchlist.set_on(connection, self._parents, counted=True)
+            stale = arrays.stale(connection, self._cluster)
+        self._recorder.roll_up_arrays({parent: True for parent in stale if parent in self._parents})
+
+    def _jobs(self, history: Iterable[Observation], declared: list[Observation]) -> Iterator[Observation]:
+        for seen in history:
+            if seen.job_id.endswith("[]"):
+                declared.append(seen)
+            elif seen.state.ended:
+                yield settle(Tracked(id=0, job_id=seen.job_id, state=State.UNKNOWN, tracked_at=now()), seen)
+            else:
+                self.counts["not_ended"] += 1
+                # Without a row for this task, its array would pass for ended.
+                if split_task(seen.job_id)[0]:
+                    yield replace(seen, state=State.UNKNOWN)
+
+    def _store_all(self, history: Iterable[Observation], declaration: Observation | None = None) -> None:
+        batch: dict[str, Observation] = {}
+        for seen in history:
+            if seen.job_id in batch or len(batch) == _PER_TRANSACTION:
+                self._store(batch, declaration)
+                batch = {}
+            batch[seen.job_id] = seen
+        self._store(batch, declaration)
+
+    def _store(self, batch: dict[str, Observation], declaration: Observation | None) -> None:
+        with self._database.write() as connection:
+            known: dict[str, list[Tracked]] = {}
+            array_ids = {array_id for job_id in batch if (array_id := split_task(job_id)[0])}
+            for job in polling.generations(connection, self._cluster, {*batch, *array_ids}):
+                known.setdefault(job.job_id, []).append(job)
+            origins = changes.standings(connection, [job.id for jobs in known.values() for job in jobs])
+            watched = {row for row, it in origins.items() if not it.state.ended and it.origin is not Origin.IMPORTED}
+            decisions: list[Decision] = []
+            fresh: list[Decision] = []
+            descriptions: dict[int, Observation] = {}
+            for seen in batch.values():
+                own, parent = _same(known.get(seen.job_id, ()), seen), self._parent(connection, seen, known)
+                is_watched = (own and own.id in watched) or (parent and parent.id in watched)
+                if parent and not is_watched:
+                    self._parents.add(parent.id)
+                    if parent.id not in descriptions or seen.name:
+                        descriptions[parent.id] = declaration or _as_array(seen)
+                    if own and own.parent is None:
+                        arrays.attach(connection, parent.id, [own.id])
+                if is_watched or (own and not _adds_to(own, seen)):
+                    self.counts["already_known"] += seen.state.ended and declaration is None
+                elif own:
+                    decisions.append(Decision(own, seen))
+                else:
+                    job = Tracked(id=0, job_id=seen.job_id, state=State.UNKNOWN, tracked_at=now())
+                    job.superseded = self._is_old(connection, known.get(seen.job_id, ()), seen)
+                    if parent:
+                        job.parent, job.superseded = parent.id, job.superseded or parent.superseded
+                    fresh.append(Decision(job, seen))
+            watchlist.add_imported(connection, self._cluster, [decision.job for decision in fresh])
+            for row, description in descriptions.items():
+                arrays.describe(connection, row, description)
+            self._recorder.record(connection, decisions + fresh)
+        self.counts["imported"] += sum(bool(d.observation and d.observation.state.ended) for d in decisions + fresh)
+
+    def _parent(self, connection: Connection, task: Observation, known: dict[str, list[Tracked]]) -> Tracked | None:
+        array_id = split_task(task.job_id)[0]
+        if array_id is None:
+            return None
+        generations = known.setdefault(array_id, [])
+        if parent := _same([replace(job, is_array=True) for job in generations], task):
+            return parent
+        parent = Tracked(id=0, job_id=array_id, state=State.UNKNOWN, tracked_at=now(), is_array=True)
+        parent.superseded = self._is_old(connection, generations, task)
+        watchlist.add_imported(connection, self._cluster, [parent])
+        arrays.describe(connection, parent.id, _as_array(task))
+        known[array_id] = list(polling.generations(connection, self._cluster, [array_id]))
+        return parent
+
+    @staticmethod
+    def _is_old(connection: Connection, others: Iterable[Tracked], seen: Observation) -> bool:
+        """Whether a newer job has this id. If an older one has it, that one gives it up."""
+        current = next((job for job in others if not job.superseded), None)
+        if current and match(current, seen) is Match.NEWER:
+            watchlist.supersede(connection, [current.id])
+            return False
+        return current is not None
+
+
+def _same(generations: Sequence[Tracked], seen: Observation) -> Tracked | None:
+    return next((job for job in generations if match(job, seen) is Match.SAME), None)
+
+
+def _as_array(task: Observation) -> Observation:
+    """Torque adds the index to each task's name."""
+    return replace(task, name=task.name and task.name.removesuffix(f"-{split_task(task.job_id)[1]}"))
+
+
+def _adds_to(job: Tracked, seen: Observation) -> bool:
+    if not job.state.ended:
+        return seen.state.ended
+    return seen.state in OUTCOMES and not seen.guess and (job.state in LAST_RESORTS or is_later_run(job, seen))
+
+
+def _without_records(array: Observation) -> Iterator[Observation]:
+    """A task that never ran leaves no record: it is cancelled if its array was deleted, else its outcome is unknown."""
+    for job_id in array.members or ():
+        yield Observation(
+            job_id=job_id,
+            source=array.source,
+            state=array.state if array.state.ended else State.UNKNOWN,
+            guess=True,
+            owner=array.owner,
+            submitted_at=array.submitted_at,
+            ended_at=array.ended_at,
+            zoneless=array.zoneless,
+        )
