@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.app import App
+from tests.support.commands import FakeTorque
 from tests.support.slurm import SlurmCluster
 
 settings.register_profile(
@@ -47,3 +48,11 @@ def start_slurm():
     yield start
     for cluster in started:
         cluster.__exit__()
+
+
+@pytest.fixture
+def torque(app):
+    """The app's one cluster, `main`, as a stand-in Torque."""
+    fake = FakeTorque(app.folder / "bin")
+    app.configure(main=fake.config)
+    return fake

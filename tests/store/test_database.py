@@ -1,0 +1,82 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from jobwatchd.store.database import Database
+from jobwatchd.store.schema import REVISIONS, VERSION_TABLE, metadata
+from tests.support.app import ROOT
+
+CONTRACT = {
+    "jobs": """id cluster job_id full_id parent array_index name owner queue account state reason exit_code signal
+        raw_state raw_exit_status message source tracked_at submitted_at started_at ended_at runs hosts work_dir
+        stdout_path stderr_path cpus walltime_limit_s mem_requested_bytes walltime_s cpu_time_s max_rss_bytes
+        details""",
+    "tags": "job tag",
+    "transitions": "id job from_state to_state reason exit_code observed_at occurred_at source raw_state",
+    "deliveries": "event_id job hook target status attempts created_at next_attempt_at last_error",
+    "clusters": "name last_poll_at last_success_at last_error",
+}
+
+
+def test_the_migrations_build_the_schema_that_the_code_uses(tmp_path):
+    scripts = ScriptDirectory(str(ROOT / "migrations")).walk_revisions()
+    assert tuple(script.revision for script in scripts)[::-1] == REVISIONS
+    with Database(tmp_path / "jobs.db").write() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, metadata) == []
+
+
+def test_the_public_columns_exist(app):
+    app.run("track", "1")
+    for table, columns in CONTRACT.items():
+        assert set(columns.split()) <= {row["name"] for row in app.sql(f"PRAGMA table_info({table})")}
+
+
+def test_a_missing_database_reads_as_empty_and_is_not_created(app):
+    assert app.run("list", "--json").stdout == "[]\n"
+    assert "is not tracked" in app.run("show", "1", status=1).stderr
+    assert not app.database.exists()
+
+
+def test_processes_that_race_to_create_it_all_succeed(app):
+    racers = [app.start("track", number) for number in range(6)]
+    assert [racer.wait() for racer in racers] == [0] * 6
+    assert len(app.sql("SELECT * FROM jobs")) == 6
+
+
+def foreign(app):
+    with closing(sqlite3.connect(app.database)) as connection:
+        connection.execute("CREATE TABLE jobs (x)")
+
+
+def newer(app):
+    app.run("track", "1")
+    app.sql(f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
+
+
+@pytest.mark.parametrize(
+    ("prepare", "message"),
+    [
+        (foreign, "is not a jobwatchd database"),
+        (lambda app: app.database.write_text("my thesis\n" * 100), "file is not a database"),
+        (newer, "from a newer release"),
+    ],
+)
+def test_a_database_that_is_not_ours_is_refused_and_left_alone(app, prepare, message):
+    prepare(app)
+    before = app.database.read_bytes()
+    for arguments in (["track", "2"], ["list"], ["run"]):
+        (line,) = app.run(*arguments, status=1).stderr.splitlines()
+        assert message in line
+    assert app.database.read_bytes() == before
+
+
+def test_an_unwritable_database_is_refused_before_a_job_is_started(app):
+    app.configure(main={"scheduler": "local"}, settings={"database": "/proc/none/jobs.db"})
+    (line,) = app.run("submit", app.script("touch ran"), status=1).stderr.splitlines()
+    assert "/proc/none/jobs.db" in line
+    assert not list(app.folder.glob("*.out"))

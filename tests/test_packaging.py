@@ -1,0 +1,32 @@
+import os
+import subprocess
+import sys
+import sysconfig
+import zipfile
+
+from tests.support.app import ROOT
+
+
+def test_a_wheel_built_from_the_source_archive_runs_a_job_outside_the_checkout(app):
+    subprocess.run(
+        [sys.executable, "-m", "build", "--no-isolation", "-o", app.folder, ROOT], check=True, capture_output=True
+    )
+    with zipfile.ZipFile(next(app.folder.glob("*.whl"))) as wheel:
+        wheel.extractall(app.folder / "site")
+        assert {"jobwatchd/data/config.example.toml", "jobwatchd/data/systemd/jobwatchd.service"} <= set(
+            wheel.namelist()
+        )
+    env = app.env | {"PYTHONPATH": f"{app.folder / 'site'}:{sysconfig.get_path('purelib')}"}
+    # -S leaves out the editable install of the checkout.
+    command = [sys.executable, "-S", "-m", "jobwatchd"]
+    subprocess.run([*command, "submit", app.script("exit 5")], env=env, cwd=app.folder, check=True)
+    assert subprocess.run([*command, "wait", "1"], env=env, cwd=app.folder).returncode == 5
+
+
+def test_the_demo_shows_three_outcomes_and_their_hooks():
+    env = os.environ | {"PATH": f"{sysconfig.get_path('scripts')}:{os.environ['PATH']}"}
+    output = subprocess.run(
+        ["sh", ROOT / "examples/demo.sh"], env=env, capture_output=True, text=True, check=True
+    ).stdout
+    for line in ("hook: succeeds.sh succeeded", "hook: fails.sh failed, exit code 3", "3|is-killed.sh|failed|137|9"):
+        assert line in output
