@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, case, select
 
 from jobwatchd.model.observation import Observation
 from jobwatchd.model.tracked import Doubt, Moment, Tracked
@@ -17,6 +17,10 @@ from jobwatchd.store.watchlist import CURRENT
 
 _TRACKED = tuple(field.name for field in fields(Tracked) if field.name != "doubt")
 _SELECT_TRACKED = select(*(jobs.c[name] for name in _TRACKED), *doubts.c).select_from(jobs.outerjoin(doubts))
+
+# A job in doubt counts as changed when it is listed again, or the doubt would outlast the answer that clears it.
+_IN_DOUBT = jobs.c.ended_at.is_(None) & doubts.c.job.is_not(None)
+_SELECT_STAMPS = select(jobs.c.job_id, case((~_IN_DOUBT, jobs.c.stamp))).select_from(jobs.outerjoin(doubts))
 
 
 @cache
@@ -33,9 +37,7 @@ class Watchlist(NamedTuple):
 def watchlist(connection: Connection, cluster: str, at: datetime) -> Watchlist:
     found = Watchlist({}, set(), [])
     is_open = (jobs.c.cluster == cluster, jobs.c.ended_at.is_(None), ~jobs.c.counted)
-    for job_id, stamp, owner in connection.execute(
-        select(jobs.c.job_id, jobs.c.stamp, jobs.c.owner).where(*is_open, CURRENT)
-    ):
+    for job_id, stamp, owner in connection.execute(_SELECT_STAMPS.add_columns(jobs.c.owner).where(*is_open, CURRENT)):
         found.stamps[job_id] = stamp
         found.owners.add(owner)
     due = select(doubts.c.job).where(doubts.c.recheck_at <= at)
@@ -51,7 +53,7 @@ def watchlist(connection: Connection, cluster: str, at: datetime) -> Watchlist:
 
 
 def stamps(connection: Connection, cluster: str, job_ids: Iterable[str]) -> dict[str, str | None]:
-    query = select(jobs.c.job_id, jobs.c.stamp).where(jobs.c.cluster == cluster, CURRENT)
+    query = _SELECT_STAMPS.where(jobs.c.cluster == cluster, CURRENT)
     return dict(rows_in(connection, query, jobs.c.job_id, job_ids))
 
 

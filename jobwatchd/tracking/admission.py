@@ -30,7 +30,7 @@ class Admission:
         rows = polling.current(connection, self._cluster, {*families, *(seen.job_id for seen in strangers)})
         forgotten = watchlist.forgotten_at(connection, self._cluster, {*families, *(s.job_id for s in strangers)})
         admitted: set[str] = set()
-        plain: dict[Origin, list[str]] = {}
+        plain: list[str] = []
         for head_id, family in families.items():
             head, first = rows.get(head_id), family[0]
             is_array = first.job_id != head_id
@@ -46,12 +46,13 @@ class Admission:
                 tasks = [seen for seen in family if not _was_forgotten(seen, forgotten.get(seen.job_id))]
                 self._admit_tasks(connection, head_id, tasks, rows, origin)
                 admitted.update(seen.job_id for seen in tasks)
-            else:
-                plain.setdefault(origin, []).append(head_id)
+            elif head:
+                watchlist.add(connection, self._cluster, [head_id], origin, now(), not_before=_not_before(first))
                 admitted.add(head_id)
-        for origin, job_ids in plain.items():
-            watchlist.add(connection, self._cluster, job_ids, origin, now())
-        return admitted
+            else:
+                plain.append(head_id)
+        watchlist.add(connection, self._cluster, plain, Origin.DISCOVERED, now())
+        return admitted.union(plain)
 
     def count(self, connection: Connection, parent: Tracked, seen: Observation | None, *, complete: bool) -> None:
         """Gives every task that a source names a row. Only a complete count lets the array end."""
@@ -122,8 +123,7 @@ class Admission:
     def _add_tasks(
         self, connection: Connection, parent: int, job_ids: Sequence[str], like: Observation
     ) -> dict[str, int]:
-        not_before = like.submitted_at and not like.zoneless and like.submitted_at - CLOCK_SLACK
-        values = {"parent": parent, "owner": like.owner, "not_before": not_before or None}
+        values = {"parent": parent, "owner": like.owner, "not_before": _not_before(like)}
         rows = watchlist.add(connection, self._cluster, job_ids, Origin.DISCOVERED, now(), **values)
         arrays.attach(connection, parent, rows.values())
         return rows
@@ -133,6 +133,11 @@ class Admission:
         """A task that was tracked on its own may be of an older array with the same id."""
         older = [task.id for task in tasks if task.parent is None and match(task, array) is Match.NEWER]
         watchlist.supersede(connection, older)
+
+
+def _not_before(seen: Observation) -> datetime | None:
+    """Keeps the records of older jobs with the same id away from a new row."""
+    return seen.submitted_at - CLOCK_SLACK if seen.submitted_at and not seen.zoneless else None
 
 
 def _was_forgotten(seen: Observation, forgotten_at: datetime | None) -> bool:

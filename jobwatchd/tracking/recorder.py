@@ -135,9 +135,6 @@ def _rolled_up(connection: Connection, parent: Tracked, state: State, counted: b
     if state is State.UNKNOWN or (state is parent.state and not state.ended):
         return Decision(parent)
     span = arrays.span(connection, parent.id)
-    ran_again = (span.most_runs or 0) > (parent.runs or 0) and parent.ended_at != span.last_end
-    if state is parent.state and not ran_again:
-        return Decision(parent)
     seen = Observation(
         job_id=parent.job_id,
         source="tasks",
@@ -151,4 +148,5 @@ def _rolled_up(connection: Connection, parent: Tracked, state: State, counted: b
     if leader and is_component(leader.job_id) and leader.state in (state, State.TIMEOUT):
         seen.state, seen.reason = leader.state, leader.reason
         seen.exit_code, seen.signal = leader.exit_code, leader.signal
-    return Decision(parent, seen)
+    ended_again = parent.ended_at and span.last_end and span.last_end > parent.ended_at
+    return Decision(parent, seen if seen.state is not parent.state or ended_again else None)
