@@ -134,11 +134,11 @@ class Sacct(Source, History):
                 continue
             own = found.get(job.job_id, [])
             if job.job_id in parts:
-                yield from [*own, *parents_of(job.job_id, parts[job.job_id])]
-            elif own := own or [replace(task, job_id=job.job_id) for task in own_ids.get(job.job_id, ())]:
-                yield from (seen for seen in own if seen.state.ended)
+                own = sorted([*own, *parents_of(job.job_id, parts[job.job_id])], key=_order)
+            if own := own or [replace(task, job_id=job.job_id) for task in own_ids.get(job.job_id, ())]:
+                yield from (seen for seen in own if seen.state.ended or seen.members)
                 # After an outage slurmdbd is told late, and until then shows the job as it last heard of it.
-                if not own[-1].state.ended:
+                if not (own[-1].state.ended or own[-1].members):
                     yield NotFound(job.job_id, Silence.BEHIND)
             else:
                 dropped = whole_job(job.job_id) in parts and job.state in WAITING and not is_component(job.job_id)

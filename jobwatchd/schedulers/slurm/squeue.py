@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from jobwatchd.model.batches import batched
 from jobwatchd.model.ids import is_component, split_task
 from jobwatchd.model.observation import Answer, Followup, NotFound, Observation
-from jobwatchd.model.states import WAITING, Reason, State
+from jobwatchd.model.states import WAITING, State
 from jobwatchd.model.tracked import Tracked
 from jobwatchd.model.units import clock_seconds, size_bytes
 from jobwatchd.schedulers.base import Listing, LiveQueue, Owners, Sighting
@@ -79,10 +79,9 @@ def _read_outcome(job: Observation, fields: dict[str, str], ran: bool) -> None:
     # An allocation that is stopped has no script whose code this could be.
     no_script = fields["BatchFlag"] == "0" and job.state in (State.CANCELLED, State.TIMEOUT)
     apply_outcome(job, fields["State"], "" if no_script else fields["exit_code"])
-    if job.state is State.CANCELLED and job.never_ran and fields["Reason"] == "DependencyNeverSatisfied":
-        job.reason = Reason.DEPENDENCY
-    if ran:
-        job.followup = Followup.OPTIONAL  # only sacct has the CPU time and the memory used
+    # Only sacct has the CPU time and the memory used, and tells whether Slurm or a person cancelled a stuck job.
+    if ran or fields["Reason"] == "DependencyNeverSatisfied":
+        job.followup = Followup.OPTIONAL
 
 
 def _output_path(pattern: str | None, job: Observation, fields: dict[str, str], ran: bool) -> str | None:
