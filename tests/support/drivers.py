@@ -1,0 +1,116 @@
+"""What the contract tests need from a back end: jobs that run until told to end, and perhaps an outage."""
+
+import json
+import shlex
+import sys
+
+from tests.support.app import ROOT
+
+ACCEPTANCE = ROOT / "tests" / "acceptance"
+
+
+class Driver:
+    """`settings` is the cluster's configuration. A driver with `stop_server` and `start_server` can have an outage."""
+
+    unknown_id = "999999"
+
+    def __init__(self, app, request):
+        self.app = app
+        self.gate = app.folder / "go"
+
+    def start_job(self, exit_code):
+        """Starts and tracks a job that exits with 0 or 3 after `finish_jobs`, and returns its id."""
+        raise NotImplementedError
+
+    def finish_jobs(self):
+        self.gate.touch()
+
+    def gated(self, exit_code):
+        """It gives up in the end, so that a failed test leaves nothing running."""
+        return f"for _ in $(seq 1500); do [ -e {self.gate} ] && exit {exit_code}; sleep 0.2; done"
+
+
+class Local(Driver):
+    def __init__(self, app, request):
+        super().__init__(app, request)
+        self.settings = {"scheduler": "local"}
+
+    def start_job(self, exit_code):
+        return self.app.run("submit", self.app.script(self.gated(exit_code), f"exit{exit_code}.sh")).stdout.strip()
+
+
+class Slurm(Driver):
+    def __init__(self, app, request):
+        super().__init__(app, request)
+        self.cluster = request.getfixturevalue("start_slurm")(min_job_age=300)
+        self.settings = {"scheduler": "slurm"}
+        app.env |= self.cluster.env
+
+    def start_job(self, exit_code):
+        job_id = self.cluster.sbatch(self.gated(exit_code))
+        self.app.run("track", job_id)
+        return job_id
+
+    def stop_server(self):
+        self.cluster.control("stop-daemon", "slurmctld")
+
+    def start_server(self):
+        self.cluster.control("start-daemon", "slurmctld")
+
+
+class RecordedPbs(Driver):
+    """Stand-in commands replay what a real server printed."""
+
+    scheduler = None
+
+    def __init__(self, app, request):
+        super().__init__(app, request)
+        cases = json.loads((ACCEPTANCE / "cases" / f"{self.scheduler}.json").read_text())
+        self._cases = {case["name"].removeprefix(f"{self.scheduler}-"): case for case in cases}
+        self._started, self._finished, self._broken = [], False, {}
+        self._step = app.folder / "step.json"
+        (app.folder / "bin").mkdir()
+        for name in ("qstat", "qselect", "tracejob"):
+            call = shlex.join([sys.executable, "-S", str(ACCEPTANCE / "standin.py"), str(self._step), name])
+            app.script(f'exec {call} "$@"', f"bin/{name}")
+        self.settings = {"scheduler": self.scheduler, "path": [app.folder / "bin"]}
+        self._publish()
+
+    def start_job(self, exit_code):
+        case = self._cases[f"exit-{exit_code}"]
+        self._started.append(case)
+        self._publish()
+        self.app.run("track", *case["track"])
+        return case["track"][0].partition(".")[0]
+
+    def finish_jobs(self):
+        self._finished = True
+        self._publish()
+
+    def stop_server(self):
+        self._broken = next(step["broken"] for step in self._cases["outage-server"]["steps"] if "broken" in step)
+        self._publish()
+
+    def start_server(self):
+        self._broken = {}
+        self._publish()
+
+    def _publish(self):
+        step = {"scheduler": self.scheduler, "server": self._cases["exit-0"]["server"], "broken": self._broken}
+        shown = [case["steps"][-1 if self._finished else -2] for case in self._started]
+        for key in ("jobs", "tracejob"):
+            step[key] = {job_id: record for each in shown for job_id, record in each[key].items()}
+        draft = self._step.with_suffix(".new")
+        draft.write_text(json.dumps(step))
+        draft.replace(self._step)
+
+
+class Torque(RecordedPbs):
+    scheduler = "torque"
+
+
+class PbsPro(RecordedPbs):
+    scheduler = "pbspro"
+
+
+DRIVERS = [Local, Slurm, Torque, PbsPro]
