@@ -30,7 +30,9 @@ def test_each_configuration_in_the_manual_is_valid(text):
 
 
 def test_each_query_in_the_manual_finds_something(app):
-    app.run("import", "--cluster", "old", "--scheduler", "torque", ROOT / "tests/recordings/torque/accounting_20261225.txt")
+    app.run(
+        "import", "--cluster", "old", "--scheduler", "torque", ROOT / "tests/recordings/torque/accounting_20261225.txt"
+    )
     app.sql("UPDATE jobs SET ended_at = datetime('now') WHERE job_id = '1'")
     assert [query for query in blocks("sql") if not app.sql(query)] == []
 

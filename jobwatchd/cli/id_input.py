@@ -33,6 +33,10 @@ def _from_stdin() -> list[str]:
     return ids
 
 
+def split_ids(text: str) -> list[str]:
+    return [word for found in _WORD.findall(text) if (word := found.strip("\"';"))]
+
+
 def ids_in(lines: Iterable[str]) -> Iterator[str]:
     """A sentence, such as a site's banner, is skipped with a note. A lone word must be an id."""
     for line in lines:
@@ -41,7 +45,7 @@ def ids_in(lines: Iterable[str]) -> Iterator[str]:
         if "\0" in line:
             raise UsageError("standard input is not UTF-8 text; save it as UTF-8")
         line = line.strip()
-        words = [word for found in _WORD.findall(line) if (word := found.strip("\"';"))]
+        words = split_ids(line)
         if submitted := _SBATCH.fullmatch(line):
             yield ";".join(filter(None, submitted.groups()))
         elif _TITLE.fullmatch(line):

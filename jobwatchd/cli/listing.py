@@ -32,6 +32,7 @@ def _states(_: click.Context, __: click.Parameter, values: Sequence[str]) -> lis
 @click.option("--state", "states", multiple=True, metavar="STATE", callback=_states, help="Only jobs in this state.")
 @click.option("--cluster", "clusters", multiple=True, metavar="NAME", help="Only jobs of this cluster.")
 @click.option("--owner", "owners", multiple=True, metavar="USER", help="Only this user's jobs.")
+@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only jobs with this tag.")
 @click.option("--tasks", is_flag=True, help="Also list each task of an array.")
 @click.option(
     "--limit", type=click.IntRange(1, 2**62), metavar="N", help=f"Only the newest N. A table stops at {_TABLE_LIMIT}."

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from jobwatchd.cli import importing, listing, run, show, submit, track, wait
+from jobwatchd.cli import control, importing, listing, logs, run, show, submit, track, wait
 from jobwatchd.cli.common import config_option, say
 from jobwatchd.model.errors import JobwatchdError, UsageError
 
@@ -24,16 +24,11 @@ def cli() -> None:
     """
 
 
-for _command in (
-    run.run,
-    track.track,
-    track.forget,
-    listing.list_jobs,
-    show.show,
-    wait.wait,
-    submit.submit,
-    importing.import_files,
-):
+_COMMANDS = (
+    *(run.run, track.track, track.forget, listing.list_jobs, show.show, wait.wait, logs.logs, importing.import_files),
+    *(submit.submit, submit.allocate, control.cancel, control.hold, control.release),
+)
+for _command in _COMMANDS:
     cli.add_command(_command)
 
 

@@ -1,12 +1,15 @@
 """`track` and `forget`."""
 
+import click
+
 from jobwatchd.cli.common import command, config_path, jobs_argument, open_session
 from jobwatchd.cli.id_input import expand
 
 
 @command("track")
 @jobs_argument
-def track(jobs: tuple[str, ...]) -> None:
+@click.option("--tag", "tags", multiple=True, help="A label to filter by, in list and in hooks.")
+def track(jobs: tuple[str, ...], tags: tuple[str, ...]) -> None:
     """Start watching jobs.
 
     \b
@@ -16,7 +19,7 @@ def track(jobs: tuple[str, ...]) -> None:
     """
     from jobwatchd.client.api import Client
 
-    Client(config_path()).track(*expand(jobs))
+    Client(config_path()).track(expand(jobs), tags=tags)
 
 
 @command("forget")

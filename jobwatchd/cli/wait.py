@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
@@ -35,8 +35,9 @@ class _WaitCommand(Command):
 @click.command("wait", cls=_WaitCommand)
 @jobs_argument
 @click.option("--timeout", type=DurationType(), help="Give up after this long, such as 90s or 2h.")
+@click.option("--output", is_flag=True, help="Also wait for the output files, which PBS copies back after the end.")
 @json_option
-def wait(jobs: tuple[str, ...], timeout: timedelta | None, as_json: bool) -> int:
+def wait(jobs: tuple[str, ...], timeout: timedelta | None, output: bool, as_json: bool) -> int:
     """Wait until jobs have ended. Without a daemon, it polls by itself.
 
     Exits with 0 if all succeeded; else with the first other job's exit code, or 1. 124 means that the time ran out,
@@ -46,12 +47,20 @@ def wait(jobs: tuple[str, ...], timeout: timedelta | None, as_json: bool) -> int
     Example:
       sbatch job.sh | jobwatchd wait - --timeout 2h
     """
-    return wait_and_report(open_client(), expand(jobs), timeout, as_json)
+    return wait_and_report(open_client(), expand(jobs), timeout, as_json, output=output)
 
 
-def wait_and_report(client: "Client", texts: Sequence[str], timeout: timedelta | None, as_json: bool) -> int:
+def wait_and_report(
+    client: "Client",
+    texts: Sequence[str],
+    timeout: timedelta | None,
+    as_json: bool,
+    *,
+    output: bool = False,
+    words_to: TextIO | None = None,
+) -> int:
     try:
-        jobs = client.wait(*texts, timeout=timeout)
+        jobs = client.wait(list(texts), timeout, output=output)
         status = exit_status(jobs)
     except WaitTimeoutError as error:
         say(error)
@@ -60,7 +69,7 @@ def wait_and_report(client: "Client", texts: Sequence[str], timeout: timedelta |
         print_json(list(map(plain, jobs)))
     else:
         for job in jobs:
-            print(printable(f"{job.cluster}:{job.job_id} {describe(job)}"))
+            print(printable(f"{job.cluster}:{job.job_id} {describe(job)}"), file=words_to)
     return status
 
 

@@ -1,47 +1,137 @@
 """`jobwatchd.Client`."""
 
 import builtins
+import math
 import os
+import time
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from typing import overload
 
-from jobwatchd.client.names import Name, by_cluster
+from jobwatchd.client import records
+from jobwatchd.client.names import as_texts, by_cluster
 from jobwatchd.client.session import Session, load
 from jobwatchd.model.errors import UsageError
-from jobwatchd.model.job import Job
-from jobwatchd.model.spec import JobSpec
-from jobwatchd.processes import now, user_name
-from jobwatchd.store import watchlist
+from jobwatchd.model.job import Job, Transition
+from jobwatchd.model.spec import JobRef, JobSpec
+from jobwatchd.model.states import State
+from jobwatchd.model.units import parse_duration
+from jobwatchd.processes import now
+from jobwatchd.schedulers.submission.submitter import Verb
+from jobwatchd.store import queries, watchlist
+
+Duration = timedelta | float | str
+Filter = str | Iterable[str] | None
+Jobs = builtins.list[Job]
+Refs = builtins.list[JobRef] | builtins.list[Job] | builtins.list[str] | tuple[JobRef, ...]
 
 
 class Client:
+    """A job is named by a `Job`, by an id in any spelling that its scheduler accepts, or by `CLUSTER:ID`.
+
+    `config` is the path of a configuration file; without it, the file is looked for as the command line does.
+    A client holds nothing open, and threads can share one.
+    """
+
     def __init__(self, config: str | os.PathLike[str] | None = None) -> None:
         self._session = Session(config)
 
-    def track(self, *jobs: str) -> builtins.list[Job]:
-        names = self._session.names(jobs)
+    @overload
+    def track(self, jobs: JobRef, *, tags: Sequence[str] = ()) -> Job: ...
+    @overload
+    def track(self, jobs: Refs, *, tags: Sequence[str] = ()) -> Jobs: ...
+    def track(self, jobs: JobRef | Refs, *, tags: Sequence[str] = ()) -> Job | Jobs:
+        """Starts watching a job, or a list of them. The scheduler is not asked."""
+        names, tags = self._session.names(as_texts(jobs)), records.checked_tags(tags)
         with self._session.database.write() as connection:
             for cluster, job_ids in by_cluster(names).items():
                 self._session.register(connection, cluster)
-                watchlist.track(connection, cluster, job_ids, now())
-            return load(connection, names)
+                watchlist.add_tags(connection, watchlist.track(connection, cluster, job_ids, now()).values(), tags)
+            return _like(jobs, load(connection, names))
 
     def submit(self, spec: JobSpec, *, cluster: str | None = None) -> Job:
-        backend = self._session.backend(cluster)
-        self._session.database.prepare()  # a job that cannot be recorded is not started
-        began = now()
-        name = Name(backend.site.name, backend.submit(spec))
-        with self._session.database.write() as connection:
-            self._session.register(connection, name.cluster)
-            watchlist.track_submitted(connection, *name, began, not_before=began, owner=user_name())
-            return load(connection, [name])[0]
+        """Submits and tracks. After a `SubmitUncertainError` the job may exist, so do not simply try again."""
+        from jobwatchd.client.submitting import Submission
 
-    def get(self, job: str) -> Job:
-        found = self._session.stored([job])
-        if len(found) > 1:
-            raise UsageError(f"{job} names several jobs")
-        return found[0]
+        return Submission(self._session, spec, cluster).submit()
 
-    def wait(self, *jobs: str, timeout: timedelta | None = None) -> builtins.list[Job]:
+    def get(self, job: JobRef) -> Job:
+        """The job as the database has it now."""
+        if isinstance(job, Job):
+            return records.reload(self._session, job)
+        return _only(job, self._session.stored(as_texts(job)))
+
+    def list(
+        self,
+        *,
+        state: Filter = None,
+        cluster: Filter = None,
+        owner: Filter = None,
+        tag: Filter = None,
+        tasks: bool = False,
+        limit: int | None = None,
+    ) -> Jobs:
+        """Oldest first. Each filter takes one value or several; `tasks` adds the tasks of arrays."""
+        states, clusters, owners, tags = (
+            [it] if isinstance(it, str) else [*(it or ())] for it in (state, cluster, owner, tag)
+        )
+        try:
+            selection = queries.Selection([State(name.lower()) for name in states], clusters, owners, tags, tasks)
+        except ValueError as error:
+            raise UsageError(str(error)) from None
+        return [*records.select(self._session, selection, limit, details=True)[0]]
+
+    @overload
+    def wait(self, jobs: JobRef, timeout: Duration | None = None, *, output: bool = False) -> Job: ...
+    @overload
+    def wait(self, jobs: Refs, timeout: Duration | None = None, *, output: bool = False) -> Jobs: ...
+    def wait(self, jobs: JobRef | Refs, timeout: Duration | None = None, *, output: bool = False) -> Job | Jobs:
+        """Returns a job, or a list of them, once it has ended, however that was. Raises `WaitTimeoutError`.
+
+        It polls by itself when no daemon does; with a timeout of 0, once. `output` also waits for the output files.
+        """
+        from jobwatchd.client.output import wait_for_output
         from jobwatchd.client.waiting import wait_for
 
-        return wait_for(self._session, self._session.names(jobs, stored_first=True), timeout)
+        try:
+            seconds = math.inf if timeout is None else parse_duration(timeout).total_seconds()
+        except ValueError as error:
+            raise UsageError(str(error)) from None
+        deadline = time.monotonic() + seconds
+        ended = wait_for(self._session, self._session.names(as_texts(jobs), stored_first=True), seconds)
+        if output:
+            wait_for_output(self._session, ended, deadline)
+        return _like(jobs, ended)
+
+    def cancel(self, job: JobRef) -> bool:
+        """Returns False, and does nothing, if the job has already ended."""
+        return self._control(Verb.CANCEL, job)
+
+    def hold(self, job: JobRef) -> bool:
+        """Returns False if the job has already ended."""
+        return self._control(Verb.HOLD, job)
+
+    def release(self, job: JobRef) -> bool:
+        """Returns False if the job has already ended."""
+        return self._control(Verb.RELEASE, job)
+
+    def transitions(self, after: int = 0, *, limit: int | None = None) -> builtins.list[Transition]:
+        """The changes of all jobs, in order. Pass the `id` of the last one that you handled to get only new ones."""
+        with self._session.database.read() as connection:
+            return queries.transitions_after(connection, after, limit)
+
+    def _control(self, verb: Verb, job: JobRef) -> bool:
+        from jobwatchd.client.control import control
+
+        names = self._session.names(as_texts(job), stored_first=True)
+        return any([control(self._session, verb, name) for name in names])  # noqa: C419 (each must be tried)
+
+
+def _like(given: JobRef | Refs, jobs: Jobs) -> Job | Jobs:
+    return _only(given, jobs) if isinstance(given, JobRef) else jobs
+
+
+def _only(given: JobRef, jobs: Jobs) -> Job:
+    if len(jobs) > 1:
+        raise UsageError(f"{given} names several jobs; pass it in a list")
+    return jobs[0]

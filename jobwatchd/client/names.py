@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from jobwatchd.model.errors import UsageError
 from jobwatchd.model.ids import MAX_ID_LENGTH
+from jobwatchd.model.job import Job
+from jobwatchd.model.spec import JobRef
 from jobwatchd.schedulers.registry import backend_class
 
 _PREFIX = re.compile(r"([A-Za-z][\w-]*):(.*)", re.ASCII | re.DOTALL)
@@ -17,6 +19,11 @@ class Name(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.cluster}:{self.job_id}"
+
+
+def as_texts(jobs: JobRef | Iterable[JobRef]) -> list[str]:
+    refs = [jobs] if isinstance(jobs, JobRef) else jobs
+    return [f"{job.cluster}:{job.job_id}" if isinstance(job, Job) else str(job) for job in refs]
 
 
 def require_cluster(name: str, known: Iterable[str]) -> str:

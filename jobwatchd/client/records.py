@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from jobwatchd.client.names import require_cluster
 from jobwatchd.client.session import Session
-from jobwatchd.model.errors import UsageError
+from jobwatchd.model.errors import UnknownJobError, UsageError
 from jobwatchd.model.job import Job, TaskGroup, Transition
 from jobwatchd.model.states import State
 from jobwatchd.processes import now
@@ -43,6 +43,20 @@ def task_counts(session: Session, jobs: Sequence[Job]) -> dict[int, dict[State, 
 def history(session: Session, job: Job) -> tuple[list[Transition], list[TaskGroup]]:
     with session.database.read() as connection:
         return queries.timeline(connection, job.id), queries.task_groups(connection, job.id)
+
+
+def reload(session: Session, job: Job) -> Job:
+    with session.database.read() as connection:
+        found = queries.by_row_id(connection, [job.id])
+    if not found:
+        raise UnknownJobError(f"{job.cluster}:{job.job_id} is no longer tracked")
+    return found[job.id]
+
+
+def checked_tags(tags: Sequence[str]) -> list[str]:
+    if isinstance(tags, str) or not all(isinstance(tag, str) and tag.strip() and tag.isprintable() for tag in tags):
+        raise UsageError("--tag must be text on one line, and tags a list of such")
+    return [tag.strip() for tag in tags]
 
 
 def forget(session: Session, texts: Sequence[str]) -> None:

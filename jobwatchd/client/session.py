@@ -35,9 +35,9 @@ class Session:
         stored = {name: health.scheduler for name, health in clusters.all_health(connection).items()}
         return stored | {name: cluster.scheduler for name, cluster in self.config.clusters.items()}
 
-    def names(self, texts: Iterable[str], *, stored_first: bool = False) -> list[Name]:
+    def names(self, texts: Iterable[str], *, stored_first: bool = False, within: str | None = None) -> list[Name]:
         """For jobs that the database need not have."""
-        schedulers = {name: cluster.scheduler for name, cluster in self.clusters.items()}
+        schedulers = {name: cluster.scheduler for name, cluster in self.clusters.items() if within in (None, name)}
         with self.database.read() as connection:
             is_stored = (lambda name: bool(row_ids(connection, [name]))) if stored_first else None
             return list(dict.fromkeys(name for text in texts for name in resolve(text, schedulers, is_stored)))

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
@@ -20,22 +20,24 @@ _ID_STAYS_FOR = timedelta(hours=1)
 _SHORTEST_PAUSE = timedelta(seconds=1)
 
 
-def wait_for(session: Session, names: Sequence[Name], timeout: timedelta | None) -> list[Job]:
+def wait_for(session: Session, names: Sequence[Name], timeout_s: float) -> list[Job]:
     may_write = session.database.writable()
     rows = _watch(session, names, may_write)
     stop = threading.Event()
-    timer = threading.Timer(timeout.total_seconds() if timeout is not None else threading.TIMEOUT_MAX, stop.set)
+    timer = threading.Timer(min(timeout_s, threading.TIMEOUT_MAX), stop.set)
     timer.daemon = True
-    timer.start()
-    stand_in = _StandIn(session, stop)
-    waiting, pause = set(names), 0.1
+    stand_in = _StandIn(session, stop, [row.id for row in rows.values()])
+    if timeout_s:
+        timer.start()
+    waiting, pause = _still_waiting(session, rows, set(names)), 0.1
     try:
-        while (waiting := _still_waiting(session, rows, waiting)) and not stop.is_set():
-            with suppress(Stopping):
-                if may_write and any([stand_in.poll_if_due(cluster) for cluster in by_cluster(waiting)]):  # noqa: C419
-                    continue
-            stop.wait(pause)
-            pause = min(pause * 1.2, 0.5)
+        while waiting and not stop.is_set():
+            polled = may_write and stand_in.poll_those_due(by_cluster(waiting))
+            if not timeout_s:
+                stop.set()
+            elif not polled:
+                stop.wait(pause := min(pause * 1.2, 0.5))
+            waiting = _still_waiting(session, rows, waiting)
     finally:
         timer.cancel()
     with session.database.read() as connection:
@@ -44,6 +46,16 @@ def wait_for(session: Session, names: Sequence[Name], timeout: timedelta | None)
     if waiting:
         raise WaitTimeoutError(jobs)
     return jobs
+
+
+def refresh(session: Session, names: Sequence[Name]) -> None:
+    """Polls once if any of these jobs is open and nobody has polled for an interval."""
+    with session.database.read() as connection:
+        rows = row_ids(connection, names)
+        unsettled = watchlist.unsettled(connection, rows.values())
+    if session.database.writable():
+        open_jobs = [name for name, row in rows.items() if unsettled[row]]
+        _StandIn(session, threading.Event(), []).poll_those_due(by_cluster(open_jobs))
 
 
 class _Row:
@@ -84,15 +96,21 @@ def _still_waiting(session: Session, rows: dict[Name, _Row], names: set[Name]) -
 class _StandIn:
     """Takes a cluster's lease for one poll at a time, so that any number of waits cost what one daemon does."""
 
-    def __init__(self, session: Session, stop: threading.Event) -> None:
+    def __init__(self, session: Session, stop: threading.Event, row_ids: Sequence[int]) -> None:
         self._session = session
         self._stop = stop
         self._database = Database(session.config.database, stop)
-        self._began = now()
+        with self._database.read() as connection:
+            self._newest_request = watchlist.newest_request(connection, row_ids)
         self._pollers: dict[str, Poller] = {}
         self._own_last_poll: dict[str, float] = {}
 
-    def poll_if_due(self, name: str) -> bool:
+    def poll_those_due(self, names: Iterable[str]) -> bool:
+        with suppress(Stopping):
+            return any([self._poll_if_due(name) for name in names])  # noqa: C419 (each must be tried)
+        return False
+
+    def _poll_if_due(self, name: str) -> bool:
         config = self._session.config
         if name not in self._pollers:
             self._pollers[name] = Poller(name, self._session.clusters[name], config, self._database, self._stop)
@@ -117,6 +135,8 @@ class _StandIn:
             return time.monotonic() - self._own_last_poll.get(poller.name, -1) >= 0.5
         if health is None or health.last_poll_at is None:
             return True
-        has_not_seen_our_jobs = health.last_poll_at < self._began and not health.failures
+        has_not_seen_our_jobs = (
+            self._newest_request and health.last_poll_at < self._newest_request and not health.failures
+        )
         pause = _SHORTEST_PAUSE if has_not_seen_our_jobs else pause_after(health.failures, poller.cluster.poll_interval)
         return not timedelta(0) <= now() - health.last_poll_at < pause

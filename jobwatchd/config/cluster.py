@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, StrictInt, field_validator, model_validator
 
+from jobwatchd.config.submit import SubmitDefaults
 from jobwatchd.config.values import Duration, Interval, Keyword, LocalPath, OneOrMany, Section
 
 Scheduler = Literal["torque", "pbspro", "slurm", "local"]
@@ -33,6 +34,7 @@ class ClusterConfig(Section):
     sources: Annotated[tuple[Annotated[str, Keyword], ...], OneOrMany] | None = None
     accounting_dir: LocalPath | None = None
     timezone: ZoneInfo | None = None
+    submit: SubmitDefaults = Field(default_factory=SubmitDefaults)
 
     @model_validator(mode="before")
     @classmethod

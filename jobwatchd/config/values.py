@@ -41,6 +41,20 @@ def anchored(value: str | Path, info: ValidationInfo) -> Path:
     return folder / os.path.expanduser(value)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
 
 
+def _command_line(value: Any) -> Any:
+    words = value if isinstance(value, list | tuple) else [value]
+    if not words or not all(isinstance(word, str) and "\0" not in word for word in words) or not words[0].strip():
+        raise ValueError("must be a command line for sh, or a list of a program and its arguments")
+    return value
+
+
+def argv_of(command: str | tuple[str, ...]) -> list[str]:
+    if isinstance(command, str):
+        return ["sh", "-c", command]
+    return [os.path.expanduser(command[0]), *command[1:]]  # noqa: PTH111
+
+
+CommandLine = Annotated[str | tuple[str, ...], BeforeValidator(_command_line)]
 Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
 Interval = Annotated[Duration, AfterValidator(_at_least_a_second)]
 Name = Annotated[str, AfterValidator(_name)]

@@ -1,10 +1,10 @@
 """Command hooks. Job data reaches them on standard input and in variables, never in the command line."""
 
 import json
-import os
 import threading
 from typing import Any
 
+from jobwatchd.config.values import argv_of
 from jobwatchd.hooks.failure import DeliveryFailed
 from jobwatchd.schedulers.runner import Command, Outage, Runner
 
@@ -20,7 +20,7 @@ _JOB_VARIABLES = {
 
 
 def run_command(command: str | tuple[str, ...], event: dict[str, Any], timeout_s: float, stop: threading.Event) -> None:
-    argv = ["sh", "-c", command] if isinstance(command, str) else [os.path.expanduser(command[0]), *command[1:]]  # noqa: PTH111
+    argv = argv_of(command)
     job = event.get("job", {})
     env = {name: "" if job.get(key) is None else str(job[key])[:4096] for name, key in _JOB_VARIABLES.items()}
     env["JOBWATCHD_EVENT_ID"] = event["id"]

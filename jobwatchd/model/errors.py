@@ -23,6 +23,10 @@ class SchedulerError(JobwatchdError):
     """The scheduler refused a request or could not be asked."""
 
 
+class SubmitUncertainError(SchedulerError):
+    """A submission got no clear answer, so its job may or may not exist."""
+
+
 class UnknownJobError(JobwatchdError):
     """The database has no such job."""
 

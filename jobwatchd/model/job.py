@@ -53,10 +53,12 @@ JOB_COLUMNS = tuple(field.name for field in fields(Job) if field.name != "tags")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Transition:
-    """A row of `transitions`."""
+    """A row of `transitions`, with its job's cluster and id."""
 
     id: int
     job: int
+    cluster: str
+    job_id: str
     from_state: State | None
     to_state: State
     reason: Reason | None

@@ -1,5 +1,6 @@
 """Durations and sizes, as people and schedulers write them."""
 
+import math
 import re
 from datetime import timedelta
 
@@ -41,6 +42,22 @@ def size_bytes(text: str | None) -> int | None:
         return None
     size = int(float(match[1]) * 1024 ** " kmgtp".index(match[2] or " ") * (8 if match[3] == "w" else 1))
     return size if size <= _MAX_BYTES else None
+
+
+def parse_time_limit(value: str | float | timedelta) -> int:
+    """Seconds, from a duration or from `[D-]HH:MM:SS`."""
+    seconds = (isinstance(value, str) and clock_seconds(value.strip())) or parse_duration(value).total_seconds()
+    if seconds <= 0:
+        raise ValueError("a time limit must be above 0")
+    return math.ceil(seconds)
+
+
+def parse_memory(value: str | int) -> int:
+    """Text needs a unit: for a bare number Slurm takes megabytes, and PBS bytes."""
+    size = value if isinstance(value, int) else None if value.strip()[-1:].isdigit() else size_bytes(value.strip())
+    if not size or size < 0:
+        raise ValueError(f"{str(value)[:40]!r} is not a size with a unit, such as 500M or 4G")
+    return size
 
 
 def format_duration(seconds: float) -> str:

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from jobwatchd.config import ClusterConfig
-from jobwatchd.model.errors import UsageError
 from jobwatchd.model.observation import Answer, NotFound, Observation
-from jobwatchd.model.spec import JobSpec
 from jobwatchd.model.tracked import Tracked
 from jobwatchd.schedulers.runner import Runner
+from jobwatchd.schedulers.submission.submitter import Submitter
 from jobwatchd.schedulers.text import UnknownState, Unreadable
 
 Owners = frozenset[str] | None  # None is everybody
@@ -127,6 +126,7 @@ class History(ABC):
 
 class Backend(ABC):
     per_host: ClassVar[bool] = False  # only the host that started a job can judge it
+    submitter_class: ClassVar[type[Submitter]]
 
     def __init__(self, site: Site) -> None:
         self.site = site
@@ -143,5 +143,5 @@ class Backend(ABC):
     def parse_id(text: str) -> list[str]:
         """The stored ids that this spelling means; none if it is malformed."""
 
-    def submit(self, spec: JobSpec) -> str:
-        raise UsageError(f"submit is not supported on {self.site.config.scheduler}; use its own command and `track -`")
+    def submitter(self) -> Submitter:
+        return self.submitter_class(self.site)

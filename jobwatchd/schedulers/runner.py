@@ -77,16 +77,16 @@ class Runner:
                 raise Outage(f"{reply.program} printed more than the limit of 16 MiB")
         return reply
 
-    def stream(self, command: Command) -> tuple[Reply, Iterator[str]]:
+    def stream(self, command: Command, timeout_s: float | None = None) -> tuple[Reply, Iterator[str]]:
         reply = Reply(Path(command.argv[0]).name)
-        return reply, self._output(command, reply)
+        return reply, self._output(command, reply, timeout_s or self._timeout_s)
 
-    def _output(self, command: Command, reply: Reply) -> Iterator[str]:
+    def _output(self, command: Command, reply: Reply, timeout_s: float) -> Iterator[str]:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         errors = b""
         with self._start(command) as process:
             try:
-                for is_stdout, data in self._exchange(process, command.stdin, reply.program):
+                for is_stdout, data in self._exchange(process, command.stdin, reply.program, timeout_s):
                     if is_stdout:
                         yield decoder.decode(data).replace("\0", "")
                     else:
@@ -125,8 +125,10 @@ class Runner:
         self.commands_run += 1
         return process
 
-    def _exchange(self, process: subprocess.Popen[bytes], stdin: bytes, program: str) -> Iterator[tuple[bool, bytes]]:
-        deadline = time.monotonic() + self._timeout_s
+    def _exchange(
+        self, process: subprocess.Popen[bytes], stdin: bytes, program: str, timeout_s: float
+    ) -> Iterator[tuple[bool, bytes]]:
+        deadline = time.monotonic() + timeout_s
         unsent = memoryview(stdin)
         with selectors.DefaultSelector() as selector:
             for pipe in (process.stdin, process.stdout, process.stderr):
@@ -137,7 +139,7 @@ class Runner:
                 if self._stop.is_set():
                     raise Stopping
                 if time.monotonic() > deadline:
-                    raise TimedOut(f"{program} gave no answer in {self._timeout_s:g} s")
+                    raise TimedOut(f"{program} gave no answer in {timeout_s:g} s")
                 exited = process.poll() is not None
                 ready = selector.select(_TICK_S) if selector.get_map() else []
                 if exited and not ready:

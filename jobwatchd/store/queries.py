@@ -80,9 +80,21 @@ def before_newest(connection: Connection, selection: Selection, count: int) -> i
     return connection.scalar(query) or 0
 
 
+def _transitions(connection: Connection, condition: ColumnElement[bool], limit: int | None = None) -> list[Transition]:
+    query = select(transitions, jobs.c.cluster, jobs.c.job_id).join_from(transitions, jobs).where(condition)
+    return [Transition(**row._mapping) for row in connection.execute(query.order_by(transitions.c.id).limit(limit))]
+
+
 def timeline(connection: Connection, row_id: int) -> list[Transition]:
-    query = select(transitions).where(transitions.c.job == row_id).order_by(transitions.c.id)
-    return [Transition(**row._mapping) for row in connection.execute(query)]
+    return _transitions(connection, transitions.c.job == row_id)
+
+
+def transitions_after(connection: Connection, after: int, limit: int | None) -> list[Transition]:
+    return _transitions(connection, transitions.c.id > after, limit)
+
+
+def tasks_of(connection: Connection, parent: int) -> list[Job]:
+    return _with_tags(connection, connection.execute(_select_jobs(False).where(jobs.c.parent == parent)).all())
 
 
 def task_counts(connection: Connection, parents: Iterable[int]) -> dict[int, dict[State, int]]:

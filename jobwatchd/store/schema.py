@@ -98,6 +98,8 @@ jobs = Table(
             "zoneless",
             "superseded",
             "cancel_requested",
+            "stdout_pinned",  # the script opens this file itself, and the scheduler's record names another
+            "stderr_pinned",
             "is_array",
             "counted",  # every source was asked for the array's tasks
             "stale",  # a task changed after the array was last rolled up

@@ -73,14 +73,6 @@ def ends_recorded(connection: Connection, row_ids: Iterable[int]) -> dict[int, d
     return dict(rows_in(connection, query, jobs.c.id, row_ids))
 
 
-def track_submitted(connection: Connection, cluster: str, job_id: str, began: datetime, **values: Any) -> int:
-    """A row from before the submission began is of an older job. A later one was discovered a moment ago."""
-    older = select(jobs.c.id).where(jobs.c.cluster == cluster, jobs.c.job_id == job_id, jobs.c.tracked_at < began)
-    supersede(connection, connection.scalars(older).all())
-    add(connection, cluster, [job_id], Origin.EXPLICIT, began, **values)
-    return track(connection, cluster, [job_id], began)[job_id]
-
-
 def supersede(connection: Connection, row_ids: Collection[int]) -> None:
     """Frees the ids of these jobs, and of their tasks, for newer jobs."""
     for batch in batched(row_ids, MAX_BOUND):
@@ -109,6 +101,12 @@ def unforget(connection: Connection, cluster: str, job_ids: Iterable[str]) -> No
 def forgotten_at(connection: Connection, cluster: str, job_ids: Iterable[str]) -> dict[str, datetime]:
     query = select(forgotten.c.job_id, forgotten.c.forgotten_at).where(forgotten.c.cluster == cluster)
     return dict(rows_in(connection, query, forgotten.c.job_id, job_ids))
+
+
+def newest_request(connection: Connection, row_ids: Iterable[int]) -> datetime | None:
+    """When the last of these jobs was tracked. No earlier poll has asked about it."""
+    query = select(func.coalesce(jobs.c.verify_since, jobs.c.tracked_at))
+    return max((at for (at,) in rows_in(connection, query, jobs.c.id, row_ids)), default=None)
 
 
 def unsettled(connection: Connection, row_ids: Iterable[int]) -> dict[int, bool]:

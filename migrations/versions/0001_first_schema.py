@@ -92,6 +92,8 @@ def upgrade() -> None:
         sa.Column("_zoneless", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("_superseded", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("_cancel_requested", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.Column("_stdout_pinned", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.Column("_stderr_pinned", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("_is_array", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("_counted", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("_stale", sa.Boolean(), server_default=sa.false(), nullable=False),

@@ -50,6 +50,7 @@ class _FolderSource(Source):
             work_dir=_text(request["work_dir"]),
             stdout_path=_text(request["stdout_path"]),
             stderr_path=_text(request["stderr_path"]),
+            walltime_limit_s=request["time_limit_s"],
             details=request,
         )
 
@@ -74,7 +75,7 @@ class Process(_FolderSource, LiveQueue):
             yield NotFound(job.job_id)
         elif any(alive):
             _add_run(job, progress)
-            job.state = State.RUNNING if job.started_at else State.QUEUED
+            job.state = State.RUNNING if job.started_at else State.HELD if folder.hold.exists() else State.QUEUED
             yield job
 
 
@@ -91,11 +92,14 @@ class Status(_FolderSource):
         job.details = (job.details or {}) | status
         if "error" in status:
             job.state, job.reason, job.message = State.FAILED, Reason.LAUNCH_FAILURE, _text(status["error"])
-        else:
+        elif "returncode" in status:
             code = status["returncode"]
             job.state = State.FAILED if code else State.SUCCEEDED
             job.signal, job.exit_code = (-code, 128 - code) if code < 0 else (None, code)
             job.raw_exit_status = str(code)
             job.walltime_s = round(status["ended_at"] - status["started_at"])
             job.cpu_time_s, job.max_rss_bytes = status["cpu_time_s"], status["max_rss_bytes"]
+        if stopped_by := status.get("stopped_by"):
+            job.state = State.TIMEOUT if stopped_by == "time limit" else State.CANCELLED
+            job.reason = Reason.DEPENDENCY if stopped_by == "dependency" else None
         yield job

@@ -5,6 +5,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+VARIABLE_PREFIX = "JOBWATCHD_FOR_JOB_"
+
 
 class JobFolder:
     def __init__(self, path: Path) -> None:
@@ -13,6 +15,8 @@ class JobFolder:
         self.request = path / "request.json"  # written once, by submit
         self.progress = path / "progress.json"  # which processes to look for
         self.status = path / "status.json"  # how it ended
+        self.hold = path / "hold"
+        self.cancel = path / "cancel"
 
 
 def write(path: Path, values: dict[str, Any]) -> None:

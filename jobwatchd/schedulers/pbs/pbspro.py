@@ -7,10 +7,12 @@ from jobwatchd.schedulers.pbs import statuses
 from jobwatchd.schedulers.pbs.accounting import Accounting
 from jobwatchd.schedulers.pbs.ids import parse_id
 from jobwatchd.schedulers.pbs.pbspro_qstat import PbsProQstat
+from jobwatchd.schedulers.pbs.pbspro_submitter import PbsProSubmitter
 from jobwatchd.schedulers.pbs.tracejob import Tracejob
 
 
 class PbsPro(Backend):
+    submitter_class = PbsProSubmitter
     parse_id = staticmethod(parse_id)
 
     def sources(self) -> tuple[LiveQueue, Sequence[Source]]:

@@ -8,10 +8,12 @@ from jobwatchd.schedulers.pbs.accounting import Accounting
 from jobwatchd.schedulers.pbs.checkjob import Checkjob
 from jobwatchd.schedulers.pbs.ids import parse_torque_id
 from jobwatchd.schedulers.pbs.torque_qstat import TorqueQstat
+from jobwatchd.schedulers.pbs.torque_submitter import TorqueSubmitter
 from jobwatchd.schedulers.pbs.tracejob import Tracejob
 
 
 class Torque(Backend):
+    submitter_class = TorqueSubmitter
     parse_id = staticmethod(parse_torque_id)
 
     def sources(self) -> tuple[LiveQueue, Sequence[Source]]:

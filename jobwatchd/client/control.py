@@ -1,0 +1,33 @@
+"""cancel, hold and release."""
+
+from jobwatchd.client.names import Name
+from jobwatchd.client.session import Session, row_ids
+from jobwatchd.client.waiting import refresh
+from jobwatchd.processes import now
+from jobwatchd.schedulers.submission.submitter import Verb
+from jobwatchd.store import submitted, watchlist
+
+
+def control(session: Session, verb: Verb, name: Name) -> bool:
+    """False if the job has already ended, or the scheduler does not know it."""
+    submitter = session.backend(name.cluster).submitter()
+    if verb is not Verb.CANCEL or not session.database.writable():
+        return submitter.control(verb, name.job_id)
+    refresh(session, [name])  # or the tasks that ended since the last poll would count as cancelled
+    with session.database.write() as connection:
+        row = row_ids(connection, [name]).get(name)
+        was_remembered = row is not None and submitted.is_cancel_remembered(connection, row)
+        # Before the scheduler is told, as a poll may see the end before its answer arrives.
+        if row:
+            submitted.remember_cancel(connection, row, requested=True)
+    accepted = False
+    try:
+        accepted = submitter.control(verb, name.job_id)
+    finally:
+        with session.database.write() as connection:
+            if accepted and row is None:
+                session.register(connection, name.cluster)
+                row = watchlist.track(connection, name.cluster, [name.job_id], now())[name.job_id]
+            if row:
+                submitted.remember_cancel(connection, row, requested=accepted or was_remembered)
+    return accepted

@@ -1,0 +1,39 @@
+"""A job's output files."""
+
+import time
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from pathlib import Path
+
+from jobwatchd.client.session import Session
+from jobwatchd.log import log
+from jobwatchd.model.errors import JobwatchdError, WaitTimeoutError
+from jobwatchd.model.job import Job
+from jobwatchd.model.states import Reason
+from jobwatchd.processes import now
+from jobwatchd.store import queries
+
+# A copy that has not arrived by then has failed.
+_COPY_BACK_WITHIN = timedelta(minutes=10)
+
+
+def wait_for_output(session: Session, jobs: list[Job], deadline: float) -> None:
+    """`deadline` is by the monotonic clock."""
+    missing = dict(_expected(session, jobs))
+    while missing := {path: job for path, job in missing.items() if not path.exists()}:
+        if time.monotonic() >= deadline:
+            raise WaitTimeoutError(jobs)
+        for path, job in missing.items():
+            if now() - max(job.ended_at or job.tracked_at, job.tracked_at) > _COPY_BACK_WITHIN:
+                raise JobwatchdError(f"{job.job_id} has ended, but {path} has not appeared in 10 minutes")
+        time.sleep(0.5)
+
+
+def _expected(session: Session, jobs: Sequence[Job]) -> Iterator[tuple[Path, Job]]:
+    for job in jobs:
+        with session.database.read() as connection:
+            parts = queries.tasks_of(connection, job.id) or [job]
+        ran = [part for part in parts if part.started_at and part.reason is not Reason.LAUNCH_FAILURE]
+        if any(part.stdout_path is None for part in ran):
+            log.warning("no source gave the path of the output, so it is not waited for", job=job.job_id)
+        yield from ((Path(path), part) for part in ran for path in (part.stdout_path, part.stderr_path) if path)

@@ -1,0 +1,132 @@
+"""From a `JobSpec` to a tracked job."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from jobwatchd.client.names import Name, as_texts
+from jobwatchd.client.records import checked_tags
+from jobwatchd.client.session import Session, load, row_ids
+from jobwatchd.config.values import argv_of
+from jobwatchd.model.errors import DatabaseError, SchedulerError, UsageError
+from jobwatchd.model.ids import task_id
+from jobwatchd.model.job import Job
+from jobwatchd.model.spec import DEPENDENCY_KINDS, JobSpec
+from jobwatchd.model.states import LAST_RESORTS, State
+from jobwatchd.processes import now, user_name
+from jobwatchd.schedulers.runner import Command
+from jobwatchd.schedulers.slurm.submitter import SlurmSubmitter
+from jobwatchd.schedulers.submission.request import Request, directive_value, expand, flag
+from jobwatchd.schedulers.submission.script import Script
+from jobwatchd.schedulers.submission.submitter import Plan, Submitter, refusal
+from jobwatchd.store import submitted, watchlist
+
+_DEFAULTS = ("queue", "account", "qos", "reservation", "time", "memory", "mail", "copy_env")
+
+
+class Submission:
+    """Checks and translates the spec. Nothing is submitted or stored until `submit` or `allocate`."""
+
+    def __init__(self, session: Session, spec: JobSpec, cluster: str | None, *, with_script: bool = True) -> None:
+        self._session = session
+        self._submitter = submitter = session.backend(cluster).submitter()
+        self._cluster = submitter.site.name
+        script = Script.of(spec) if with_script else None
+        directives = script.directives(submitter.directive_prefix) if script and submitter.directive_prefix else []
+        spec = _with_defaults(spec, submitter, directives, with_script)
+        spec = replace(spec, tags=checked_tags(spec.tags))
+        declares_array = _is_set("array", submitter, [*directives, *spec.native])
+        self._request = Request(spec, script, directives, self._dependencies(spec), _here(), declares_array)
+        if not Path(self._request.work_dir).is_dir():
+            raise UsageError(f"--chdir: there is no folder {self._request.work_dir}")
+        self.plan: Plan = submitter.plan(self._request)
+
+    def submit(self) -> Job:
+        self._session.database.prepare()  # a job that cannot be recorded is not started
+        began = now()
+        return self._track(self._submitter.submit(self.plan), began)
+
+    def allocate(self, timeout: timedelta | None) -> Job:
+        assert isinstance(self._submitter, SlurmSubmitter), "the others refuse to plan without a script"
+        self._session.database.prepare()
+        began = now()
+        return self._track(self._submitter.allocate(self.plan, timeout), began)
+
+    def _track(self, job_id: str, began: datetime) -> Job:
+        request, name = self._request, Name(self._cluster, job_id)
+        stdout, stderr = (_storable(expand(pattern, job_id)) for pattern in self.plan.paths)
+        try:
+            with self._session.database.write() as connection:
+                self._session.register(connection, self._cluster)
+                row = submitted.track(connection, *name, began, _storable(request.spec.name), user_name())
+                watchlist.add_tags(connection, [row], request.spec.tags)
+                submitted.expect_output(connection, row, stdout, stderr, pinned=self.plan.pinned)
+                tasks = [task_id(job_id, index) for index in request.indices or ()]
+                submitted.declare_tasks(connection, self._cluster, row, tasks, began, user_name())
+                return load(connection, [name])[0]
+        except DatabaseError as error:
+            raise DatabaseError(f"{name} was submitted, but is not tracked: {error}") from None
+
+    def _dependencies(self, spec: JobSpec) -> dict[str, list[str]]:
+        names = {
+            kind: self._session.names(as_texts(getattr(spec, kind)), within=self._cluster) for kind in DEPENDENCY_KINDS
+        }
+        everything = [name for found in names.values() for name in found]
+        if not everything:
+            return {}
+        from jobwatchd.client.waiting import refresh
+
+        refresh(self._session, everything)
+        with self._session.database.read() as connection:
+            stored = list(row_ids(connection, everything))
+            jobs = dict(zip(stored, load(connection, stored), strict=True))
+        pending = {
+            kind: [name.job_id for name in found if _is_pending(kind, jobs.get(name))] for kind, found in names.items()
+        }
+        return {kind: job_ids for kind, job_ids in pending.items() if job_ids}
+
+
+def _is_pending(kind: str, job: Job | None) -> bool:
+    """A scheduler may have forgotten an ended job: Slurm then runs the dependent job anyway, and PBS deletes it."""
+    if job is None or not job.state.ended:
+        return True
+    wants_success = kind == "after_ok"
+    if kind in ("after_ok", "after_not_ok") and (
+        job.state in LAST_RESORTS or (job.state is State.SUCCEEDED) != wants_success
+    ):
+        raise SchedulerError(f"{flag(kind)} {job.job_id} can never be met: that job's state is {job.state}")
+    return False
+
+
+def _is_set(option: str, submitter: Submitter, words: Sequence[str]) -> bool:
+    return option in submitter.spellings and directive_value(words, submitter.spellings[option]) is not None
+
+
+def _with_defaults(spec: JobSpec, submitter: Submitter, directives: Sequence[str], with_script: bool) -> JobSpec:
+    """A default would go on the command line and beat the script's own line, so it is left out where there is one."""
+    defaults = submitter.site.config.submit
+    own = [*directives, *spec.native]
+    unset = [option for option in _DEFAULTS if getattr(spec, option) is None and not _is_set(option, submitter, own)]
+    values = {option: getattr(defaults, option) for option in unset if with_script or option != "copy_env"}
+    if "account" in values and defaults.account is None and defaults.account_command:
+        reply = submitter.site.runner.run(Command(argv_of(defaults.account_command)))
+        if reply.returncode or not reply.stdout.strip():
+            raise SchedulerError(f"account_command gave no account: {refusal(reply)}")
+        values["account"] = reply.stdout.strip().splitlines()[-1].strip()
+    if spec.reservation and submitter.site.config.scheduler == "pbspro":
+        values.pop("queue", None)
+    native = spec.native if isinstance(spec.native, str) else (*defaults.native, *spec.native)
+    return replace(spec, native=native, **values)
+
+
+def _here() -> str:
+    try:
+        return str(Path.cwd())
+    except OSError:
+        raise UsageError("the current folder no longer exists") from None
+
+
+def _storable(text: str | None) -> str | None:
+    return text and os.fsencode(text).decode("utf-8", "replace")

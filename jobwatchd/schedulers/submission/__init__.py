@@ -1,0 +1,1 @@
+"""What submitting needs on every scheduler."""

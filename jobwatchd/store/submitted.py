@@ -1,0 +1,62 @@
+"""What is known of a job because it was submitted or cancelled here."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import Connection, Text, cast, func, select, update
+
+from jobwatchd.model.tracked import Origin
+from jobwatchd.store import watchlist
+from jobwatchd.store.schema import jobs
+
+_PATHS = ("stdout_path", "stderr_path")
+
+
+def track(connection: Connection, cluster: str, job_id: str, began: datetime, name: str | None, owner: str) -> int:
+    """A row from before the submission began is of an older job. A later one was discovered a moment ago."""
+    older = select(jobs.c.id).where(jobs.c.cluster == cluster, jobs.c.job_id == job_id, jobs.c.tracked_at < began)
+    watchlist.supersede(connection, connection.scalars(older).all())
+    watchlist.add(connection, cluster, [job_id], Origin.EXPLICIT, began, not_before=began, name=name, owner=owner)
+    return watchlist.track(connection, cluster, [job_id], began)[job_id]
+
+
+def expect_output(connection: Connection, row: int, stdout: str | None, stderr: str | None, *, pinned: bool) -> None:
+    """Pinned paths stay whatever the scheduler's record says."""
+    paths = {name: func.coalesce(path, jobs.c[name]) for name, path in zip(_PATHS, (stdout, stderr), strict=True)}
+    pins = {f"{name}_pinned": pinned and path is not None for name, path in (("stdout", stdout), ("stderr", stderr))}
+    connection.execute(update(jobs).where(jobs.c.id == row).values(**paths, **pins))
+
+
+def declare_tasks(
+    connection: Connection, cluster: str, parent: int, job_ids: Sequence[str], began: datetime, owner: str
+) -> None:
+    """So that a task which vanishes before the first poll is still part of its array."""
+    if job_ids:
+        rows = watchlist.add(
+            connection, cluster, job_ids, Origin.DISCOVERED, began, parent=parent, not_before=began, owner=owner
+        )
+        watchlist.set_on(connection, rows.values(), parent=parent, witnessed=True)
+        watchlist.set_on(connection, [parent], is_array=True, counted=True)
+        hand_down_paths(connection, parent)
+
+
+def hand_down_paths(connection: Connection, parent: int) -> None:
+    """Gives the tasks their files, where the array's paths are patterns from its submission."""
+    array = connection.execute(select(jobs).where(jobs.c.id == parent)).one()._mapping
+    for name, pin in zip(_PATHS, ("stdout_pinned", "stderr_pinned"), strict=True):
+        pattern, pinned = array[jobs.c[name]], array[jobs.c[pin]]
+        if pattern and ("%a" in pattern or pinned):
+            lacking = ~jobs.c[pin] if pinned else jobs.c[name].is_(None)
+            values = {name: func.replace(pattern, "%a", cast(jobs.c.array_index, Text)), pin: pinned}
+            connection.execute(update(jobs).where(jobs.c.parent == parent, lacking).values(values))
+
+
+def remember_cancel(connection: Connection, row: int, *, requested: bool) -> None:
+    for column in (jobs.c.id, jobs.c.parent):
+        connection.execute(
+            update(jobs).where(column == row, jobs.c.ended_at.is_(None)).values(cancel_requested=requested)
+        )
+
+
+def is_cancel_remembered(connection: Connection, row: int) -> bool:
+    return bool(connection.scalar(select(jobs.c.cancel_requested).where(jobs.c.id == row)))
