@@ -10,6 +10,7 @@ from jobwatchd.model.job import Job
 from jobwatchd.model.observation import Observation
 from jobwatchd.store.queries import by_row_id
 from jobwatchd.store.schema import jobs
+from jobwatchd.store.submitted import hand_down_paths
 from jobwatchd.store.watchlist import set_on
 
 _SHARED_FACTS = ("name", "owner", "queue", "account", "work_dir", "submitted_at")
@@ -25,6 +26,7 @@ def attach(connection: Connection, parent: int, task_rows: Iterable[int]) -> Non
     """Also adopts a task that was tracked on its own."""
     set_on(connection, task_rows, jobs.c.parent.is_(None), parent=parent)
     set_on(connection, [parent], is_array=True, stale=True)
+    hand_down_paths(connection, parent)
 
 
 def describe(connection: Connection, parent: int, seen: Observation) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, case, delete, func, insert, select, update
 
 from jobwatchd.model.batches import batched
 from jobwatchd.model.observation import LASTING_FACTS, USAGE, Observation
@@ -18,13 +18,15 @@ from jobwatchd.store.watchlist import set_on
 
 # Usage is among these: a figure from the start of the run would be wrong at its end.
 _REPLACED = ("state", "reason", "exit_code", "signal", "raw_state", "raw_exit_status", "message", *USAGE)
-_UPDATE = (
-    update(jobs)
-    .where(jobs.c.id == bindparam("row"))
-    .values(
-        {name: func.coalesce(bindparam(f"new_{name}", type_=jobs.c[name].type), jobs.c[name]) for name in LASTING_FACTS}
-    )
-)
+_PINS = {"stdout_path": jobs.c.stdout_pinned, "stderr_path": jobs.c.stderr_pinned}
+
+
+def _new_or_kept(name: str) -> ColumnElement[Any]:
+    value = func.coalesce(bindparam(f"new_{name}", type_=jobs.c[name].type), jobs.c[name])
+    return case((_PINS[name], jobs.c[name]), else_=value) if name in _PINS else value
+
+
+_UPDATE = update(jobs).where(jobs.c.id == bindparam("row")).values({name: _new_or_kept(name) for name in LASTING_FACTS})
 
 
 class Standing(NamedTuple):

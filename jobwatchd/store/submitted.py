@@ -36,7 +36,7 @@ def declare_tasks(
             connection, cluster, job_ids, Origin.DISCOVERED, began, parent=parent, not_before=began, owner=owner
         )
         watchlist.set_on(connection, rows.values(), parent=parent, witnessed=True)
-        watchlist.set_on(connection, [parent], is_array=True, counted=True)
+        watchlist.set_on(connection, [parent], is_array=True)
         hand_down_paths(connection, parent)
 
 
