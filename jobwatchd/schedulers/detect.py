@@ -51,7 +51,8 @@ def _qstat(runner: Runner) -> tuple[Scheduler, str] | None:
         settings = _contents([os.environ.get("PBS_CONF_FILE", "/etc/pbs.conf")])
         name = os.environ.get("PBS_DEFAULT") or os.environ.get("PBS_SERVER") or _find(r"^PBS_SERVER=(\S+)", settings)
         reply = "" if name else _output(runner, "qstat", "-B", "-f")
-        if name := name or _find(r"^Server: (\S+)", [reply]):
+        # A build can keep pbs.conf elsewhere. Then even qstat's complaint in an outage names the server.
+        if name := name or _find(r"^(?:Server:|qstat: cannot connect to server) (\w\S*)", [reply]):
             return "pbspro", name
         raise _no_name("PBS Pro", reply)
     if _find(r"^(Version): *\d", [version]):

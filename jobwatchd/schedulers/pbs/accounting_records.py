@@ -13,6 +13,8 @@ from jobwatchd.schedulers.text import Unreadable, within_limit
 
 RECORD_START = re.compile(rf"\s*({STAMP})(?:\.\d+)?;(\w);([^;\n]*);")
 
+# Reservations have records too, with a letter in front of their number.
+_JOB_ID = re.compile(r"[0-9]{1,18}(?:\[[0-9]{0,9}\])?(?:[.@]|\Z)")
 _KINDS = {"Q": Kind.QUEUED, "S": Kind.STARTED, "E": Kind.EXITED, "R": Kind.REQUEUED}
 # PBS Pro writes the account between quotes, line breaks and all.
 _ACCOUNT = ' account="'
@@ -54,7 +56,7 @@ def parse(text: str, zone: tzinfo | None) -> tuple[str, Event] | None:
     if match is None:
         raise Unreadable("it is not an accounting record")
     stamp, letter, full_id = match.groups()
-    if letter not in "QSERDA" or not full_id[:1].isdigit():
+    if letter not in "QSERDA" or not _JOB_ID.match(full_id):
         return None
     at, rest = read_stamp(stamp, zone), text[match.end() :].strip()
     if letter == "D" and rest.startswith("requestor="):

@@ -48,7 +48,8 @@ _FIELDS = {
     }.items()
 }
 _UNKNOWN = re.compile(r"^ERROR: +(?:invalid job specified|cannot locate job)[: ('\"]+([^\s)'\"]+)", re.MULTILINE)
-_FORBIDDEN = re.compile(r"^ERROR:.*(?:not authorized|permission)", re.MULTILINE | re.IGNORECASE)
+# Maui gives the cause on a line of its own.
+_FORBIDDEN = re.compile(r"^ERROR:.*\n?.*(?:not authorized|permission)", re.MULTILINE | re.IGNORECASE)
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _CALENDAR_CYCLE = 28
 

@@ -159,5 +159,6 @@ def _sightings(records: Iterable[str], reply: Reply) -> Iterator[Sighting]:
         letter = _field(record, "job_state")
         stamp = f"{STATES.get(letter, letter)} {_field(record, 'ctime')} {_field(record, 'run_count')}"
         yield Sighting(short_id(record[: record.find("\n")]), owner_of(_field(record, "Job_Owner")), stamp, record)
-    if not record.endswith("\n\n") and not reply.returncode:
-        raise Outage("qstat's reply was cut off")
+    # Half a record can read as another outcome, and an unknown id in the same call excuses a bad exit status.
+    if not record.endswith("\n\n"):
+        raise Outage(reply.complaint() if reply.returncode else "qstat's reply was cut off")

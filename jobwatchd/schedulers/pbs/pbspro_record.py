@@ -79,7 +79,7 @@ def _read_outcome(job: Observation, attributes: Attributes) -> None:
     elif substate == _FAILED and not status:
         job.state, job.exit_code, job.raw_exit_status = State.FAILED, None, None
         job.followup, job.guess = Followup.REQUIRED, True
-    elif substate == _ENDED and "Exit_status" not in attributes and not job.runs:
+    elif substate == _ENDED and not job.runs and attributes.keys().isdisjoint(("Exit_status", "stime")):
         job.never_ran = True
         statuses.apply_delete(job, Reason.DEPENDENCY if "depend" in attributes else None)
     elif substate not in (_ENDED, _FAILED):

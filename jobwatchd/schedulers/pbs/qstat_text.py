@@ -14,7 +14,10 @@ _ATTRIBUTE = re.compile(r"\n    ([\w.-]+) = (.*)")
 # PBS Pro prints the byte 0xCA as ^ and a real line break, even with -w.
 _FALSE_LINES = re.compile(r"\^(?<!\^array_index\^)(?:\n.*\^)*\n.*")
 # The server appends its own variables last, so a line break before them lies inside the list.
-_VARIABLES = re.compile(r"\n    Variable_List = ((?s:.*PBS_O_(?:HOST|QUEUE)=)?.*)")
+# The command line, which follows the outcome, can name them too.
+_VARIABLES = re.compile(
+    rf"\n    Variable_List = ((?:(?s:.*)\n(?!    (?:{'|'.join(sorted(PRIVATE))}) = ).*PBS_O_(?:HOST|QUEUE)=)?.*)"
+)
 _COMMAND_LINE = re.compile(r"\n    (?:Submit_arguments|submit_args) = ")
 _OUTCOME_KEYS = ("Exit_status", "exit_status", "substate", "run_count")
 

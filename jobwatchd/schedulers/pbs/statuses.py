@@ -62,6 +62,7 @@ PBSPRO: Verdicts = {
 
 # 256+N is signal N; Torque's macOS and Solaris ports use 10000+N.
 _SIGNAL_BASES = (256, 10000)
+_LAST_ORDINARY_SIGNAL = 31
 _KILL_AND_TERM_CODES = (137, 143)
 
 
@@ -81,5 +82,8 @@ def apply_status(job: Observation, status: int, verdicts: Verdicts) -> None:
 
 def apply_delete(job: Observation, reason: Reason | None = None) -> None:
     job.stopped = True
+    if (job.signal or 0) > _LAST_ORDINARY_SIGNAL:
+        # No delete sends such a signal: it is the site's own number, from Torque's exit_code_canceled_job.
+        job.signal = job.exit_code = None
     if job.state is not State.TIMEOUT:
         job.state, job.reason = State.CANCELLED, reason

@@ -34,15 +34,16 @@ class _Document:
     def __init__(self, reply: Reply, chunks: Iterable[str]) -> None:
         self.reply = reply
         self._chunks = chunks
-        self.intact = True  # every record had an id
+        self.intact = True  # every record was whole and had an id
         self.closed = False  # older releases print nothing at all when there is no job
 
     def __iter__(self) -> Iterator[Sighting]:
         pieces = split_records(self._chunks, "<Job>")
         last = next(pieces)
         for last in pieces:
-            record = last.partition("</Job>")[0]
-            if job_id := short_id(_field(record, "Job_Id")):
+            # Half a record can be well-formed, and read as another outcome.
+            record, whole, _ = last.partition("</Job>")
+            if whole and (job_id := short_id(_field(record, "Job_Id"))):
                 letter = _field(record, "job_state")
                 stamp = f"{STATES.get(letter, letter)} {_field(record, 'ctime')} {_field(record, 'start_count')}"
                 yield Sighting(job_id, owner_of(_field(record, "Job_Owner")), stamp, record)

@@ -17,6 +17,8 @@ from jobwatchd.schedulers.runner import Command, Outage, Reply, Unavailable
 _HEADER = re.compile(r"^Job: (\S+)", re.MULTILINE)
 _LINE = re.compile(rf"^({STAMP})(\.\d+)? +([SA]) +(.*)", re.MULTILINE)
 _WRAP = re.compile(r"\n {20,}")
+# Torque can leave out the line break after an accounting record that has no text.
+_RUN_ON = re.compile(rf"^({STAMP} +A +)(?={STAMP})", re.MULTILINE)
 _SUBMISSION = re.compile(r"Job Queued at request of \S+, owner = (\S+), job name = (.*), queue = (\S+)")
 _MESSAGES = [
     # After a restart the server enqueues ended jobs too, so the state matters.
@@ -43,7 +45,7 @@ def parse(text: str, zone: tzinfo | None) -> list[JobLog]:
     if header is None:
         return []
     # tracejob sorts by whole seconds only.
-    lines = _LINE.findall(_WRAP.sub(" ", text))
+    lines = _LINE.findall(_RUN_ON.sub("", _WRAP.sub(" ", text)))
     lines.sort(key=lambda line: (read_stamp(line[0], zone), line[2] == "A", line[1]))
     events = (_event(stamp, log, message.rstrip(), zone) for stamp, _, log, message in lines)
     return list(fold(header[1], filter(None, events)))
