@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from jobwatchd.model.batches import batched
-from jobwatchd.model.observation import Answer, Observation
+from jobwatchd.model.observation import Answer, NotFound, Observation, Silence
 from jobwatchd.model.states import State
 from jobwatchd.model.tracked import Tracked
 from jobwatchd.processes import now
@@ -36,11 +36,16 @@ class Accounting(Source, History):
     def ask(self, jobs: Sequence[Tracked]) -> Iterator[Answer]:
         with self._index() as index:
             logs = self._logs(index, {job.job_id for job in jobs})
+            unlogged = {array_or_job(job.job_id) for job in jobs if job.job_id not in logs}
+            deleted = self._deleted_arrays(index, set(filter(is_array, unlogged)))
         tasks: dict[str, list[JobLog]] = {}
         for job_id, generations in logs.items():
             if (array_id := array_or_job(job_id)) != job_id:
                 tasks.setdefault(array_id, []).extend(generations)
         for job in jobs:
+            if job.job_id not in logs and not job.started_at and array_or_job(job.job_id) in deleted:
+                yield NotFound(job.job_id, Silence.DROPPED)
+                continue
             try:
                 found = [log.observation(self.name, self._verdicts) for log in logs.get(job.job_id, ())]
                 if is_array(job.job_id) and not any(seen.members for seen in found):
@@ -92,6 +97,15 @@ class Accounting(Source, History):
                 generations.append(JobLog(full_id))
             generations[-1].add(event)
         return logs
+
+    def _deleted_arrays(self, index: AccountingIndex, array_ids: set[str]) -> set[str]:
+        """PBS Pro logs nothing for a waiting subjob. That proves it never ran only if the log has the whole array."""
+        logs = self._logs(index, array_ids) if array_ids else {}
+        return {
+            array_id
+            for array_id in array_ids & logs.keys()
+            if all(log.queued_at and log.delete and log.delete.kind is Kind.DELETED for log in logs[array_id])
+        }
 
     def _events(self, records: Iterable[str]) -> Iterator[tuple[str, Event]]:
         for text in records:

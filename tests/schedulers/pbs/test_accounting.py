@@ -81,6 +81,19 @@ def test_discovery_finds_the_owners_jobs_and_gives_a_reused_id_a_new_row(app, lo
     ]
 
 
+def test_a_subjob_with_no_record_is_cancelled_only_if_its_array_was_deleted(app, logs):
+    configure(app, logs, "pbspro", grace="0s")
+    for array in "12":
+        append(logs, [f"{stamp(SUBMITTED)};Q;{array}[].head;user=alice ctime={SUBMITTED} array_indices=0-1\n"])
+        append(logs, accounting_lines(f"{array}[0]", 0))
+    append(logs, [f"{stamp(SUBMITTED + 90)};D;1[].head;requestor=alice@head\n"])
+    app.run("track", "1[]", "2[]")
+    app.run("run", "--once")
+    app.run("run", "--once")
+    states = [app.job(job)["state"] for job in ("1[0]", "1[1]", "1[]", "2[1]")]
+    assert states == ["succeeded", "cancelled", "cancelled", "lost"]
+
+
 def bytes_read():
     return int(Path("/proc/thread-self/io").read_text().split()[1])
 
