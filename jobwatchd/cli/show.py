@@ -7,18 +7,22 @@ import click
 from jobwatchd.cli.common import command, json_option, local_time, open_session, print_json, print_table
 from jobwatchd.cli.id_input import expand
 from jobwatchd.model.errors import UsageError
-from jobwatchd.model.ids import format_indices, parse_indices
+from jobwatchd.model.ids import parse_indices
 from jobwatchd.model.job import Job, TaskGroup, Transition, plain
-from jobwatchd.model.states import State
 from jobwatchd.model.units import format_duration, format_size
-from jobwatchd.model.words import describe, describe_tasks, printable
+from jobwatchd.model.words import describe, describe_tasks, failed_indices, printable
 
 
 @command("show")
 @click.argument("job_text", metavar="JOB")
-@click.option("--failed-indices", is_flag=True, help="Print only the indices of the tasks that failed or timed out.")
+@click.option(
+    "--failed-indices",
+    "only_failed",
+    is_flag=True,
+    help="Print only the indices of the tasks that failed or timed out.",
+)
 @json_option
-def show(job_text: str, failed_indices: bool, as_json: bool) -> None:
+def show(job_text: str, only_failed: bool, as_json: bool) -> None:
     """Show how a job ended, its timeline, and where the answer came from.
 
     \b
@@ -33,7 +37,7 @@ def show(job_text: str, failed_indices: bool, as_json: bool) -> None:
     if others:
         raise UsageError("show takes one job")
     timeline, tasks = records.history(session, job)
-    if failed_indices:
+    if only_failed:
         _print_failed_indices(job, tasks, as_json)
     elif as_json:
         print_json(plain(job) | {"transitions": list(map(plain, timeline)), "tasks": list(map(plain, tasks))})
@@ -44,12 +48,11 @@ def show(job_text: str, failed_indices: bool, as_json: bool) -> None:
 def _print_failed_indices(job: Job, tasks: Sequence[TaskGroup], as_json: bool) -> None:
     if not tasks:
         raise UsageError(f"{job.job_id} is not an array, or none of its tasks is known yet")
-    failed = [group for group in tasks if group.state in (State.FAILED, State.TIMEOUT)]
-    indices = sorted(index for group in failed for index in parse_indices(group.indices))
+    indices = failed_indices(tasks)
     if as_json:
-        print_json(indices)
+        print_json(parse_indices(indices) if indices else [])
     elif indices:
-        print(format_indices(indices))
+        print(indices)
 
 
 def _print_job(job: Job, timeline: Sequence[Transition], tasks: Sequence[TaskGroup]) -> None:

@@ -1,26 +1,84 @@
 """A `[hooks.NAME]` section."""
 
+import re
 from datetime import timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from jobwatchd.config.values import CommandLine, Duration, Interval, Keyword, OneOrMany, Section
+from pydantic import BeforeValidator, Field, StrictInt, model_validator
+
+from jobwatchd.config.secret import Secret, SecretValue
+from jobwatchd.config.values import CommandLine, Duration, Interval, Keyword, LocalPath, OneOrMany, Section
 from jobwatchd.model.states import ENDED, State
 
+CLUSTER_DOWN, CLUSTER_UP, ARRAY_FAILING = "cluster.down", "cluster.up", "array.failing"
+
+_TRIGGERS = (*State, CLUSTER_DOWN, CLUSTER_UP, ARRAY_FAILING)
+_DEFAULT_EARLY_WARNING = 5
+_SCHEME_AND_HOST = re.compile(r"(https?://)(?:[^/?#]*@)?([^/?#@]*)", re.IGNORECASE)
+
+
+def _trigger(value: Any) -> Any:
+    if (word := str(value).strip().lower()) not in _TRIGGERS:
+        raise ValueError(f"{word[:40]!r} is not one of {', '.join(_TRIGGERS)}")
+    return word
+
+
 Words = Annotated[tuple[str, ...], OneOrMany]
+Count = Annotated[StrictInt, Field(ge=1, le=1_000_000)]
 
 
 class HookConfig(Section):
-    command: CommandLine
-    on: Annotated[frozenset[Annotated[State, Keyword]], OneOrMany] = ENDED
+    command: CommandLine | None = None
+    webhook: SecretValue | None = None
+    secret: SecretValue | None = None
+    notify: Annotated[tuple[SecretValue, ...], OneOrMany] = ()
+    on: Annotated[frozenset[Annotated[str, BeforeValidator(_trigger)]], OneOrMany] = frozenset(ENDED)
     clusters: Words | None = None
     owners: Words | None = None
     tags: Words | None = None
     names: Words | None = None
     per: Annotated[Literal["job", "task"], Keyword] = "job"
+    early_warning: Count | None = None
     timeout: Interval = timedelta(seconds=60)
     retry_for: Duration = timedelta(hours=24)
+    digest: Duration = timedelta(0)
+    templates: LocalPath | None = None
+    log_tail: Count | None = None
+
+    @model_validator(mode="after")
+    def _keys_fit_together(self) -> Self:
+        if not self.targets:
+            raise ValueError("needs a command, a webhook or notify")
+        if self.secret and not self.webhook:
+            raise ValueError("secret signs a webhook, and there is none")
+        if (self.templates or self.log_tail) and not self.notify:
+            raise ValueError("templates and log_tail shape the messages of notify, and there is none")
+        return self
 
     @property
-    def target(self) -> str:
-        """Only the program: its arguments may hold secrets."""
-        return "sh" if isinstance(self.command, str) else self.command[0]
+    def targets(self) -> dict[str, str]:
+        """A label without secrets for each lane. Lanes go by position, so a mended URL gets what is pending."""
+        found = {}
+        if self.command:
+            found["command"] = "sh" if isinstance(self.command, str) else self.command[0]
+        if self.webhook:
+            found["webhook"] = _webhook_label(self.webhook)
+        for number, url in enumerate(self.notify, 1):
+            # In many of Apprise's URLs even the host is a token.
+            scheme = re.match(r"\w+(?=://)", url.inline or "")
+            found[f"notify {number}"] = (
+                f"notify {number} ({scheme[0] if scheme else 'URL' if url.inline else url.origin})"
+            )
+        return found
+
+    @property
+    def failures_to_warn_at(self) -> int | None:
+        return self.early_warning or (_DEFAULT_EARLY_WARNING if ARRAY_FAILING in self.on else None)
+
+
+def _webhook_label(url: Secret) -> str:
+    start = _SCHEME_AND_HOST.match(url.inline or "")
+    # A password with an unescaped / would pass for the host.
+    if start and "@" not in (url.inline or "")[start.end() :]:
+        return start[1] + start[2]
+    return "webhook" if url.inline else f"webhook ({url.origin})"

@@ -60,4 +60,4 @@ Interval = Annotated[Duration, AfterValidator(_at_least_a_second)]
 Name = Annotated[str, AfterValidator(_name)]
 LocalPath = Annotated[Path, AfterValidator(anchored)]
 Keyword = BeforeValidator(_keyword)
-OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)

@@ -17,28 +17,28 @@ from jobwatchd.tracking.poller import Poller
 _MAX_POLLS_AT_ONCE = 16
 
 
-def _open(config: Config, stop: threading.Event) -> tuple[Database, list[Poller]]:
+def _open(config: Config, stop: threading.Event) -> tuple[Database, list[Poller], Worker]:
     clusters = config.clusters or detect(stop)
     database = Database(config.database, stop)
+    worker = Worker(database, config, stop)
     database.prepare()
-    return database, [Poller(name, cluster, config, database, stop) for name, cluster in clusters.items()]
+    return database, [Poller(name, cluster, config, database, stop) for name, cluster in clusters.items()], worker
 
 
 def run_once(config: Config, stop: threading.Event) -> bool:
     """Returns whether every cluster could be asked."""
-    database, pollers = _open(config, stop)
+    database, pollers, worker = _open(config, stop)
     with Leases(database, config.lease) as leases, ThreadPoolExecutor(_MAX_POLLS_AT_ONCE) as pool:
         results = list(pool.map(partial(poll_guarded, leases=leases), pollers))
     for poller, result in zip(pollers, results, strict=True):
         if result.held_by:
             log.warning("skipped: another process is polling it", cluster=poller.name, polled_by=result.held_by.label)
-    Worker(database, config.hooks, stop).drain()
+    worker.drain()
     return not any(result.error for result in results)
 
 
 def run_forever(config: Config, stop: threading.Event) -> None:
-    database, pollers = _open(config, stop)
-    worker = Worker(database, config.hooks, stop)
+    database, pollers, worker = _open(config, stop)
     delivering = threading.Thread(target=worker.run, name="outbox", daemon=True)
     with Leases(database, config.lease) as leases:
         loop = Loop([Ticker(poller, leases, worker.wake) for poller in pollers])

@@ -2,10 +2,10 @@
 
 import json
 import threading
-from typing import Any
 
 from jobwatchd.config.values import argv_of
 from jobwatchd.hooks.failure import DeliveryFailed
+from jobwatchd.model.events import Event
 from jobwatchd.schedulers.runner import Command, Outage, Runner
 
 _KEPT_OUTPUT = 4096
@@ -19,20 +19,24 @@ _JOB_VARIABLES = {
 }
 
 
-def run_command(command: str | tuple[str, ...], event: dict[str, Any], timeout_s: float, stop: threading.Event) -> None:
-    argv = argv_of(command)
-    job = event.get("job", {})
-    env = {name: "" if job.get(key) is None else str(job[key])[:4096] for name, key in _JOB_VARIABLES.items()}
-    env["JOBWATCHD_EVENT_ID"] = event["id"]
-    stdin = json.dumps(event).encode() + b"\n"
-    reply, chunks = Runner(timeout_s, stop).stream(Command(argv, env=env, stdin=stdin, merge_stderr=True))
-    tail = b""
-    try:
-        for chunk in chunks:
-            tail = (tail + chunk.encode())[-_KEPT_OUTPUT:]
-        problem = reply.ending() if reply.returncode else None
-    except Outage as outage:
-        problem = str(outage)
-    if problem:
-        output = tail.decode(errors="ignore").strip()
-        raise DeliveryFailed(f"{problem}: {output}" if output else problem)
+class CommandChannel:
+    def __init__(self, command: str | tuple[str, ...], timeout_s: float) -> None:
+        self._argv = argv_of(command)
+        self._timeout_s = timeout_s
+
+    def send(self, event: Event, stop: threading.Event) -> None:
+        job = event.get("job") or {"cluster": event.get("cluster", {}).get("name")}
+        env = {name: "" if job.get(key) is None else str(job[key])[:4096] for name, key in _JOB_VARIABLES.items()}
+        env |= {"JOBWATCHD_EVENT_ID": event["id"], "JOBWATCHD_EVENT_TYPE": event["type"]}
+        command = Command(self._argv, env=env, stdin=json.dumps(event).encode() + b"\n", merge_stderr=True)
+        reply, chunks = Runner(self._timeout_s, stop).stream(command)
+        tail = b""
+        try:
+            for chunk in chunks:
+                tail = (tail + chunk.encode())[-_KEPT_OUTPUT:]
+            problem = reply.ending() if reply.returncode else None
+        except Outage as outage:
+            problem = str(outage)
+        if problem:
+            output = tail.decode(errors="ignore").strip()
+            raise DeliveryFailed(f"{problem}: {output}" if output else problem)

@@ -1,32 +1,53 @@
-"""The outbox worker. It has threads of its own, so no hook can delay a poll or another hook."""
+"""The outbox worker. Each target has threads of its own, so no hook can delay a poll or another hook."""
 
 import threading
-from collections.abc import Mapping
+import time
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 
-from jobwatchd.config import HookConfig
-from jobwatchd.hooks.command import run_command
+from jobwatchd.config import Config
+from jobwatchd.hooks.channel import Channel, open_channels
 from jobwatchd.hooks.failure import DeliveryFailed, next_attempt
 from jobwatchd.log import log
-from jobwatchd.model.errors import DatabaseError, Stopping
+from jobwatchd.model.errors import DatabaseError, JobwatchdError, Stopping
+from jobwatchd.model.events import Event
+from jobwatchd.model.job import Job
 from jobwatchd.processes import now
-from jobwatchd.store import outbox
+from jobwatchd.store import arrays, outbox
 from jobwatchd.store.database import Database
+from jobwatchd.store.outbox import Claim, Lane
 
-_AT_ONCE_PER_HOOK = 4
+_AT_ONCE_PER_TARGET = 4
 _CLAIM_MARGIN = timedelta(seconds=60)
 # Other processes add to the outbox too, and retries fall due.
 _LOOK_EVERY_S = 1.0
+# Apprise cannot be interrupted; what it has not finished by then is sent again by the next run.
+_STOP_PATIENCE_S = 2
+
+
+def attempt(channel: Channel, event: Event, stop: threading.Event) -> DeliveryFailed | None:
+    try:
+        channel.send(event, stop)
+    except DeliveryFailed as failure:
+        return failure
+    except JobwatchdError as error:
+        return DeliveryFailed(str(error))
+    except Exception as error:
+        return DeliveryFailed(f"internal error: {type(error).__name__}")  # its text could hold a URL
+    return None
 
 
 class Worker:
-    def __init__(self, database: Database, hooks: Mapping[str, HookConfig], stop: threading.Event) -> None:
+    """Raises `ConfigError` for a hook that cannot work."""
+
+    def __init__(self, database: Database, config: Config, stop: threading.Event) -> None:
         self._database = database
-        self._hooks = hooks
+        self._hooks = config.hooks
+        self._channels = open_channels(config.hooks, partial(_find_log, database))
         self._stop = stop
         self._wake = threading.Event()
-        self._in_flight: dict[int, str] = {}  # the hook of each delivery
+        self._in_flight: dict[int, Lane] = {}  # by the first row of each claim
 
     def wake(self) -> None:
         self._wake.set()
@@ -48,70 +69,75 @@ class Worker:
         """Makes one attempt at everything that is due now."""
         due_at = now()
         try:
-            while True:
+            while not self._stop.is_set():
                 self._wake.clear()
                 was_busy = bool(self._in_flight)
                 if not self._start_due(due_at) and not was_busy:
                     return
                 self._wake.wait(_LOOK_EVERY_S)
+            raise Stopping
         finally:
             self._wait_for_attempts()
 
     def _wait_for_attempts(self) -> None:
-        while self._in_flight:
-            self._wake.wait(0.05)
-            self._wake.clear()
+        deadline = time.monotonic() + _STOP_PATIENCE_S
+        while self._in_flight and time.monotonic() < deadline:
+            time.sleep(0.05)
 
     def _start_due(self, due_at: datetime) -> int:
         busy = list(self._in_flight.copy().values())
-        free = {name: _AT_ONCE_PER_HOOK - busy.count(name) for name in self._hooks}
         with self._database.read() as connection:
-            names = [name for name, slots in free.items() if slots > 0 and outbox.due(connection, name, due_at, 1)]
-        if not names or self._stop.is_set():
-            return 0
-        with self._database.write() as connection:
-            claims = [
-                (name, claim)
-                for name in names
-                for claim in outbox.claim(
-                    connection, name, due_at, free[name], self._hooks[name].timeout + _CLAIM_MARGIN
-                )
-                if claim.id not in self._in_flight
+            lanes = outbox.pending_lanes(connection)
+            removed = [lane for lane in lanes if lane not in self._channels]
+            ready = [
+                lane
+                for lane in lanes
+                if lane in self._channels
+                and busy.count(lane) < _AT_ONCE_PER_TARGET
+                and outbox.due(connection, lane, due_at, 1, digest=bool(self._hooks[lane.hook].digest))
             ]
-        for name, claim in claims:
-            self._in_flight[claim.id] = name
-            threading.Thread(target=self._deliver, args=(name, claim), name=f"hook {name}", daemon=True).start()
+        if not (ready or removed) or self._stop.is_set():
+            return 0
+        claims: list[tuple[Lane, Claim]] = []
+        with self._database.write() as connection:
+            for lane in removed:
+                what = "this target of the hook" if lane.hook in self._hooks else "the hook"
+                count = outbox.abandon(connection, lane, f"{what} was removed from the configuration")
+                log.warning(f"deliveries failed, as {what} was removed", hook=lane.hook, count=count)
+            for lane in ready:
+                hook, slots = self._hooks[lane.hook], _AT_ONCE_PER_TARGET - busy.count(lane)
+                found = outbox.claim(
+                    connection, lane, due_at, slots, hook.timeout + _CLAIM_MARGIN, digest=bool(hook.digest)
+                )
+                claims += [(lane, claim) for claim in found if claim.row_ids[0] not in self._in_flight]
+        for lane, claim in claims:
+            self._in_flight[claim.row_ids[0]] = lane
+            threading.Thread(target=self._deliver, args=(lane, claim), name=f"hook {lane.hook}", daemon=True).start()
         return len(claims)
 
-    def _deliver(self, name: str, claim: outbox.Claim) -> None:
-        hook = self._hooks[name]
+    def _deliver(self, lane: Lane, claim: Claim) -> None:
+        hook = self._hooks[lane.hook]
+        about = {"hook": lane.hook, "target": hook.targets[lane.lane], "event_id": claim.event["id"]}
         try:
-            error = self._attempt(hook, claim)
-            retry_at = (
-                next_attempt(claim.attempts + 1, claim.first_attempt_at, now(), hook.retry_for) if error else None
-            )
-            self._settle(claim, error, retry_at)
-            if error:
-                outcome = "will be tried again" if retry_at else "is given up"
-                log.warning(f"a hook failed and {outcome}", hook=name, event_id=claim.event["id"], cause=error[:300])
+            failure = attempt(self._channels[lane], claim.event, self._stop)
+            if failure is None:
+                self._settle(claim, None, None)
+                log.info("hook delivered", **about)
             else:
-                log.info("hook delivered", hook=name, event_id=claim.event["id"])
+                retry_at = next_attempt(
+                    claim.attempts + 1, claim.first_attempt_at, now(), hook.retry_for, failure.retry_after
+                )
+                self._settle(claim, str(failure), retry_at)
+                outcome = "will be tried again" if retry_at else "is given up"
+                log.warning(f"a delivery failed and {outcome}", **about, cause=str(failure)[:300])
         except Stopping:
-            pass  # the claim ends with this process, and the attempt does not count
+            with suppress(DatabaseError), Database(self._database.location).write() as connection:
+                outbox.release(connection, claim)
         finally:
-            del self._in_flight[claim.id]
+            del self._in_flight[claim.row_ids[0]]
             self._wake.set()
 
-    def _attempt(self, hook: HookConfig, claim: outbox.Claim) -> str | None:
-        try:
-            run_command(hook.command, claim.event, hook.timeout.total_seconds(), self._stop)
-        except DeliveryFailed as failure:
-            return str(failure)
-        except Exception as error:
-            return f"internal error: {type(error).__name__}"
-        return None
-
-    def _settle(self, claim: outbox.Claim, error: str | None, retry_at: datetime | None) -> None:
+    def _settle(self, claim: Claim, error: str | None, retry_at: datetime | None) -> None:
         """Giving up here would send a delivered event again."""
         while True:
             try:
@@ -122,3 +148,10 @@ class Worker:
                 log.error("a delivery cannot be recorded yet", cause=str(problem))
                 if self._stop.wait(2):
                     raise Stopping from None
+
+
+def _find_log(database: Database, job: Job) -> Job | None:
+    if job.source != "tasks":
+        return job
+    with database.read() as connection:
+        return arrays.first_failed_task(connection, job.id)

@@ -32,5 +32,6 @@ class Reason(StrEnum):
 
 WAITING = frozenset({State.QUEUED, State.HELD})
 OUTCOMES = frozenset({State.SUCCEEDED, State.FAILED, State.CANCELLED, State.TIMEOUT})
+FAILURES = frozenset({State.FAILED, State.TIMEOUT})
 LAST_RESORTS = frozenset({State.FINISHED, State.LOST})
 ENDED = OUTCOMES | LAST_RESORTS

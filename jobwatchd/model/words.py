@@ -4,8 +4,9 @@ import re
 import signal
 from collections.abc import Sequence
 
+from jobwatchd.model.ids import format_indices, parse_indices
 from jobwatchd.model.job import Job, TaskGroup
-from jobwatchd.model.states import Reason, State
+from jobwatchd.model.states import FAILURES, Reason, State
 from jobwatchd.model.units import format_duration, format_size
 
 # Control characters, line separators, and the marks that reorder text on a terminal.
@@ -71,6 +72,13 @@ def describe_group(group: TaskGroup) -> str:
     if len(indices) > _MAX_INDICES_SHOWN:
         indices = indices[:_MAX_INDICES_SHOWN].rpartition(",")[0] + ",..."
     return f"{text} ({indices})"
+
+
+def failed_indices(groups: Sequence[TaskGroup]) -> str:
+    """Those of the tasks that failed or timed out."""
+    return format_indices(
+        index for group in groups if group.state in FAILURES for index in parse_indices(group.indices)
+    )
 
 
 def _signal_name(number: int) -> str:

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, func, literal, select, text, update
+from sqlalchemy import ColumnElement, Connection, func, literal, select, text, update
 
 from jobwatchd.model.job import Job
 from jobwatchd.model.observation import Observation
+from jobwatchd.model.states import FAILURES, State
 from jobwatchd.store.queries import by_row_id
 from jobwatchd.store.schema import jobs
 from jobwatchd.store.submitted import hand_down_paths
@@ -54,8 +55,17 @@ def span(connection: Connection, parent: int) -> TaskSpan:
     return TaskSpan(*connection.execute(select(*extremes).where(jobs.c.parent == parent)).one())
 
 
-def first_task(connection: Connection, parent: int) -> Job:
-    row = connection.scalars(
-        select(jobs.c.id).where(jobs.c.parent == parent).order_by(jobs.c.array_index).limit(1)
-    ).one()
-    return by_row_id(connection, [row], details=False)[row]
+def first_results(connection: Connection, parent: int, count: int) -> list[State]:
+    """Of the tasks that ended by themselves, in the order in which they did."""
+    query = select(jobs.c.state).where(jobs.c.parent == parent, jobs.c.state.in_([State.SUCCEEDED, *FAILURES]))
+    return list(connection.scalars(query.order_by(jobs.c.ended_at, jobs.c.array_index).limit(count)))
+
+
+def first_task(connection: Connection, parent: int, *conditions: ColumnElement[bool]) -> Job | None:
+    query = select(jobs.c.id).where(jobs.c.parent == parent, *conditions).order_by(jobs.c.array_index).limit(1)
+    row = connection.scalar(query)
+    return None if row is None else by_row_id(connection, [row], details=False)[row]
+
+
+def first_failed_task(connection: Connection, parent: int) -> Job | None:
+    return first_task(connection, parent, jobs.c.state.in_(FAILURES))

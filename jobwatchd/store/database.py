@@ -21,6 +21,7 @@ class Database:
     """Nothing is opened before the first transaction. One object serves any number of threads."""
 
     def __init__(self, location: Path | str, stop: threading.Event | None = None) -> None:
+        self.location = location
         self._file = SqliteFile(Path(location))
         self._stop = stop or threading.Event()
         self._reader: Engine | None = None

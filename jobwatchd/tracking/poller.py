@@ -15,6 +15,7 @@ from jobwatchd.schedulers.runner import Outage
 from jobwatchd.store import clusters
 from jobwatchd.store.database import Database
 from jobwatchd.store.leases import LeaseLost, Leases
+from jobwatchd.tracking.announcer import Announcer
 from jobwatchd.tracking.poll import Poll
 from jobwatchd.tracking.recorder import Recorder, Step
 from jobwatchd.tracking.survey import Scope
@@ -85,6 +86,7 @@ class Poller:
                 health["last_success_at"] = began
                 clusters.save_notes(connection, self.name, notes, site.notes)
             clusters.save(connection, self.name, self.cluster.scheduler, **health)
+            Announcer(self._hooks).cluster_health(connection, before, result.failures, result.error)
         self._log_health(before, result, last_error)
         return result
 

@@ -11,8 +11,8 @@ from jobwatchd.model.observation import Observation
 from jobwatchd.model.states import State
 from jobwatchd.model.tracked import Decision, Origin, Tracked
 from jobwatchd.processes import now
-from jobwatchd.store import Connection, arrays, changes, outbox, polling, queries, watchlist
-from jobwatchd.tracking import events
+from jobwatchd.store import Connection, arrays, changes, polling, queries, watchlist
+from jobwatchd.tracking.announcer import Announcer, Role
 from jobwatchd.tracking.rollup import roll_up
 
 # Short transactions let other commands in between.
@@ -35,7 +35,7 @@ class Recorder:
     ) -> None:
         self._cluster = cluster
         self._write = write
-        self._hooks = hooks
+        self._announcer = Announcer(hooks)
         # Schedulers give whole seconds.
         self._news_since = first_poll_at and first_poll_at.replace(microsecond=0)
         self._on_steps = on_steps
@@ -52,12 +52,12 @@ class Recorder:
             with self._write() as connection:
                 standings = changes.standings(connection, [job.id for job in batch])
                 unannounced = {
-                    job.id: (job.is_array, True)
+                    job.id: Role(job.is_array, explicit=True)
                     for job in polling.by_row_id(connection, standings)
                     if job.state.ended and not job.superseded
                     and standings[job.id].origin is Origin.EXPLICIT and not standings[job.id].announced
                 }  # fmt: skip
-                self._announce(connection, unannounced)
+                self._announcer.job_changes(connection, unannounced)
                 watchlist.set_on(connection, unannounced, announced=True)
                 changes.mark_verified(connection, batch)
 
@@ -68,6 +68,8 @@ class Recorder:
                 parents = polling.by_row_id(connection, counts)
                 decisions = [_rolled_up(connection, job, roll_up(counts[job.id]), stale[job.id]) for job in parents]
                 steps = self.record(connection, decisions)
+                still_open = {row: states for row, states in counts.items() if not roll_up(states).ended}
+                self._announcer.early_warnings(connection, still_open)
                 watchlist.set_on(connection, batch, stale=False)
             self._on_steps(steps)
 
@@ -86,14 +88,14 @@ class Recorder:
             is_news = explicit or witnessed or self._is_recent(seen, standing.origin)
             if changes.is_step(job, seen):
                 steps.append((job, seen))
-                if is_news and self._may_be_wanted(seen.state, is_task=job.parent is not None and not explicit):
-                    news[job.id] = (job.is_array, explicit)
+                if is_news and self._announcer.may_want(seen.state, is_task=job.parent is not None and not explicit):
+                    news[job.id] = Role(job.is_array, explicit)
             announced = seen.state.ended and is_news and (explicit or job.parent is None)
             rows.append((decision, seen, {"witnessed": witnessed, "announced": announced}))
         changes.write_observations(connection, rows, now())
         changes.write_stamps(connection, [d for d in decisions if d.observation is None and _restamps(d)])
         changes.write_doubts(connection, decisions)
-        self._announce(connection, news)
+        self._announcer.job_changes(connection, news)
         return steps
 
     def _is_recent(self, seen: Observation, origin: Origin) -> bool:
@@ -101,24 +103,6 @@ class Recorder:
         if origin is Origin.IMPORTED:
             return False
         return self._news_since is None or seen.ended_at is None or seen.ended_at >= self._news_since
-
-    def _may_be_wanted(self, state: State, *, is_task: bool) -> bool:
-        return any(state in hook.on and (hook.per == "task" or not is_task) for hook in self._hooks.values())
-
-    def _announce(self, connection: Connection, news: Mapping[int, tuple[bool, bool]]) -> None:
-        """`news` says of each row whether it is an array, and whether it was tracked by name."""
-        letters = []
-        for job in queries.by_row_id(connection, news, details=False).values():
-            is_array, explicit = news[job.id]
-            hooks = {
-                name: hook
-                for name, hook in self._hooks.items()
-                if events.wants(hook, job, is_array=is_array, explicit=explicit)
-            }
-            if hooks:
-                tasks = queries.task_groups(connection, job.id) if is_array else []
-                letters += events.letters(hooks, job.id, events.job_event(job, tasks))
-        outbox.add(connection, letters, now())
 
 
 def _restamps(decision: Decision) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from jobwatchd.model.states import State
+from jobwatchd.model.states import FAILURES, State
 
 _OPEN_FIRST = (State.RUNNING, State.EXITING, State.SUSPENDED, State.QUEUED, State.HELD, State.UNKNOWN)
 
@@ -12,7 +12,7 @@ def roll_up(states: Collection[State]) -> State:
     for state in _OPEN_FIRST:
         if state in present:
             return state
-    if present & {State.FAILED, State.TIMEOUT}:
+    if present & FAILURES:
         return State.FAILED
     if State.CANCELLED in present:
         return State.CANCELLED

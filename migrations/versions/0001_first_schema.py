@@ -136,6 +136,11 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("next_attempt_at", sa.DateTime()),
         sa.Column("last_error", sa.Text()),
+        sa.Column("_lane", sa.Text(), nullable=False),
+        sa.Column("_subject", sa.Text(), nullable=False),
+        sa.Column("_type", sa.Text(), nullable=False),
+        sa.Column("_digest_id", sa.Text()),
+        sa.Column("_waiting_since", sa.DateTime(), nullable=False),
         sa.Column("_first_attempt_at", sa.DateTime()),
         sa.Column("_claimed_by", sa.Text()),
         sa.Column("_claimed_until", sa.DateTime()),
@@ -145,7 +150,23 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("deliveries_by_job", "deliveries", ["job"])
-    op.create_index("deliveries_pending", "deliveries", ["hook", "id"], **_where("next_attempt_at IS NOT NULL"))
+    op.create_index("deliveries_claimed", "deliveries", ["_claimed_by"], **_where("_claimed_by IS NOT NULL"))
+    op.create_index(
+        "deliveries_in_order",
+        "deliveries",
+        ["_subject", "hook", "_lane", "id"],
+        **_where("next_attempt_at IS NOT NULL"),
+    )
+    op.create_index(
+        "deliveries_pending", "deliveries", ["hook", "_lane", "id"], **_where("next_attempt_at IS NOT NULL")
+    )
+    op.create_index(
+        "deliveries_undelivered",
+        "deliveries",
+        ["hook", "_lane"],
+        sqlite_where=sa.text("status != 'delivered'"),
+        postgresql_where=sa.text("status != 'delivered'"),
+    )
     op.create_table(
         "tags",
         sa.Column("job", ROW_ID, nullable=False),

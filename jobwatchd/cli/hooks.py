@@ -1,0 +1,85 @@
+"""`hooks list`, `hooks test` and `hooks retry`."""
+
+import threading
+from typing import TYPE_CHECKING
+
+import click
+
+from jobwatchd.cli.common import command, config_option, json_option, open_session, print_json, print_table, say
+from jobwatchd.model.errors import UsageError
+from jobwatchd.model.states import ENDED
+
+if TYPE_CHECKING:
+    from jobwatchd.config import Config, HookConfig
+
+
+def _chosen(config: "Config", name: str | None) -> dict[str, "HookConfig"]:
+    if name is not None and name not in config.hooks:
+        raise UsageError(f"the configuration has no hook {name!r}")
+    return {key: hook for key, hook in config.hooks.items() if name in (None, key)}
+
+
+@command("list")
+@json_option
+def list_hooks(as_json: bool) -> None:
+    """List each hook's targets, and what is pending or has failed."""
+    from jobwatchd.client import records
+
+    rows = records.hook_targets(open_session())
+    if as_json:
+        print_json(rows)
+        return
+    table: list[tuple[object, ...]] = [("HOOK", "TARGET", "ON", "PENDING", "FAILED", "LAST ERROR")]
+    for row in rows:
+        on = "(removed)" if not row["configured"] else "every end" if set(row["on"]) == ENDED else ",".join(row["on"])
+        table.append((row["hook"], row["target"], on, row["pending"], row["failed"], (row["last_error"] or "")[:100]))
+    print_table(table)
+
+
+@command("test")
+@click.argument("name")
+def test_hook(name: str) -> int:
+    """Send a made-up failure to each target of a hook now, whatever its filters."""
+    from jobwatchd.hooks.channel import open_channels
+    from jobwatchd.hooks.sample import sample_event
+    from jobwatchd.hooks.worker import attempt
+
+    hooks, status = _chosen(open_session().config, name), 0
+    event = sample_event()
+    if hooks[name].digest:
+        event = {"id": event["id"], "type": "digest", "events": [event], "test": True}
+    for lane, channel in open_channels(hooks, lambda job: job).items():
+        target = hooks[name].targets[lane.lane]
+        if failure := attempt(channel, event, threading.Event()):
+            say(f"{target}: {failure}")
+            status = 1
+        else:
+            print_table([[f"{target}: delivered"]])
+    return status
+
+
+@command("retry")
+@click.argument("name", required=False)
+def retry(name: str | None) -> None:
+    """Make the failed deliveries of one hook, or of all, pending again. The daemon then sends them."""
+    from jobwatchd.client import records
+
+    session = open_session()
+    print(f"{records.retry_deliveries(session, _chosen(session.config, name)):,} to be sent again")
+    if removed := {
+        row["hook"] for row in records.hook_targets(session) if not row["configured"] and name in (None, row["hook"])
+    }:
+        say(f"some stay failed until their hook or target is configured again: {', '.join(sorted(removed))}")
+
+
+hooks = click.Group(
+    "hooks",
+    commands=[list_hooks, test_hook, retry],
+    params=[config_option()],
+    help="""See, try and retry hooks.
+
+    \b
+    Example:
+      jobwatchd hooks test me
+    """,
+)

@@ -1,0 +1,45 @@
+"""What each way of delivering provides."""
+
+import threading
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+from jobwatchd.config import HookConfig
+from jobwatchd.model.errors import ConfigError
+from jobwatchd.model.events import Event
+from jobwatchd.model.job import Job
+from jobwatchd.store.outbox import Lane
+
+# Gives the job whose log explains this one's end: for an array its first failed task. None if its files are elsewhere.
+LogFinder = Callable[[Job], Job | None]
+
+
+class Channel(Protocol):
+    def send(self, event: Event, stop: threading.Event) -> None:
+        """Raises `DeliveryFailed`, `ConfigError` if a secret has gone missing, or `Stopping`."""
+
+
+def open_channels(hooks: Mapping[str, HookConfig], find_log: LogFinder) -> dict[Lane, Channel]:
+    """Raises `ConfigError` for a secret, URL or template that cannot work. A library is loaded only if it is used."""
+    channels: dict[Lane, Channel] = {}
+    for name, hook in hooks.items():
+        timeout_s = hook.timeout.total_seconds()
+        try:
+            if hook.command:
+                from jobwatchd.hooks.command import CommandChannel
+
+                channels[Lane(name, "command")] = CommandChannel(hook.command, timeout_s)
+            if hook.webhook:
+                from jobwatchd.hooks.webhook import WebhookChannel
+
+                channels[Lane(name, "webhook")] = WebhookChannel(hook.webhook, hook.secret, timeout_s)
+            if hook.notify:
+                from jobwatchd.hooks.messages import Messages
+                from jobwatchd.hooks.notify import NotifyChannel
+
+                messages = Messages(hook.templates, hook.log_tail, find_log)
+                for number, url in enumerate(hook.notify, 1):
+                    channels[Lane(name, f"notify {number}")] = NotifyChannel(url, number, messages, timeout_s)
+        except ConfigError as error:
+            raise ConfigError(f"hooks.{name}: {error}") from None
+    return channels

@@ -1,0 +1,120 @@
+"""From an event to a subject and a body. A template's first line is the subject."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from pydantic import TypeAdapter
+
+from jobwatchd.hooks.channel import LogFinder
+from jobwatchd.hooks.failure import DeliveryFailed
+from jobwatchd.hooks.log_tail import log_tail
+from jobwatchd.model.errors import ConfigError
+from jobwatchd.model.events import Event
+from jobwatchd.model.job import Job, TaskGroup
+from jobwatchd.model.states import State
+from jobwatchd.model.units import format_duration, format_size
+from jobwatchd.model.words import describe, describe_group, failed_indices, printable
+
+TEMPLATES = ("job.txt", "cluster.txt", "digest.txt")
+
+_JOB = TypeAdapter(Job)
+_TASKS = TypeAdapter(list[TaskGroup])
+_MAX_SUBJECT = 200
+# Apprise escapes no subject, whether it becomes a header, Markdown or HTML.
+_NOT_PLAIN = re.compile(r"[^\w .,:+=/-]")
+_MENTION = re.compile(r"@(?=(?:everyone|here|channel|all|room)\b)", re.IGNORECASE)
+_OWN_TEXT = ("job_id", "outcome")
+
+
+class Messages:
+    def __init__(self, folder: Path | None, tail_lines: int | None, find_log: LogFinder) -> None:
+        self._tail_lines = tail_lines
+        self._find_log = find_log
+        loaders: list[jinja2.BaseLoader] = [jinja2.PackageLoader("jobwatchd.hooks")]
+        if folder:
+            if not any((folder / name).is_file() for name in TEMPLATES):
+                raise ConfigError(f"templates: {folder} holds none of {', '.join(TEMPLATES)}")
+            loaders.insert(0, jinja2.FileSystemLoader(folder, encoding="utf-8-sig"))
+        self._templates = jinja2.Environment(
+            loader=jinja2.ChoiceLoader(loaders),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            finalize=lambda value: "" if value is None else value,
+        )
+        self._templates.filters.update(duration=format_duration, size=format_size)
+        for name in TEMPLATES:
+            try:
+                self._templates.get_template(name)
+            except (jinja2.TemplateError, OSError, UnicodeError) as error:
+                raise ConfigError(_explain(name, error)) from None
+
+    def render(self, event: Event) -> tuple[str, str]:
+        if event["type"] == "digest" and len(event["events"]) == 1:
+            event = event["events"][0]
+        name = "digest.txt" if event["type"] == "digest" else "job.txt" if "job" in event else "cluster.txt"
+        values = self._values(event)
+        try:
+            template = self._templates.get_template(name)
+            subject = template.render(_cleaned(values, _for_subject)).lstrip().partition("\n")[0]
+            body = template.render(_cleaned(values, _for_body)).lstrip().partition("\n")[2]
+        except Exception as error:  # a template is the user's own code
+            raise DeliveryFailed(_explain(name, error)) from None
+        return subject.strip()[:_MAX_SUBJECT], body.strip() or subject
+
+    def _values(self, event: Event) -> dict[str, Any]:
+        if event["type"] == "digest":
+            members = [member | _words(member) if "job" in member else member for member in event["events"]]
+            members.sort(key=lambda member: member.get("job", {}).get("state") == State.SUCCEEDED)
+            counts = Counter(m["job"]["state"] if m["type"].startswith("job.") else m["type"] for m in members)
+            return event | {"events": members, "counts": dict(counts.most_common())}
+        if "job" not in event:
+            return event
+        job = _job_of(event)
+        culprit = self._find_log(job)
+        wants_tail = self._tail_lines and job.state is not State.SUCCEEDED
+        return event | _words(event) | {
+            "log_path": culprit and (culprit.stderr_path or culprit.stdout_path),
+            "log_tail": log_tail(culprit, self._tail_lines) if culprit and wants_tail and self._tail_lines else [],
+        }  # fmt: skip
+
+
+def _job_of(event: Event) -> Job:
+    return _JOB.validate_python(event["job"] | {"details": None})
+
+
+def _words(event: Event) -> dict[str, Any]:
+    job, tasks = _job_of(event), _TASKS.validate_python(event.get("tasks", []))
+    total, succeeded = sum(g.count for g in tasks), sum(g.count for g in tasks if g.state is State.SUCCEEDED)
+    outcome = f"{job.state}: {succeeded:,} of {total:,} tasks succeeded" if tasks else describe(job)
+    return {
+        "outcome": "is failing" if event["type"] == "array.failing" else outcome,
+        "tasks": event.get("tasks", []),
+        "causes": [describe_group(group) for group in tasks],
+        "failed_indices": failed_indices(tasks),
+    }
+
+
+def _for_subject(text: str) -> str:
+    return _NOT_PLAIN.sub("_", text[:60])
+
+
+def _for_body(text: str) -> str:
+    return _MENTION.sub("@\u200b", printable(text))
+
+
+def _cleaned(value: Any, clean: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: item if key in _OWN_TEXT else _cleaned(item, clean) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_cleaned(item, clean) for item in value]
+    return clean(value) if isinstance(value, str) else value
+
+
+def _explain(name: str, error: Exception) -> str:
+    line = f", line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
+    return f"the template {name}{line}: {error}"

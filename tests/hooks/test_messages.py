@@ -1,0 +1,118 @@
+import os
+import re
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from jobwatchd.hooks.messages import Messages
+from jobwatchd.hooks.sample import sample_event
+from jobwatchd.processes import user_name
+from tests.support.app import ROOT
+from tests.support.commands import install, torque_job
+from tests.support.servers import text_of
+
+
+def render(tail=None, folder=None, **job):
+    event = sample_event()
+    event["job"] |= job
+    return Messages(folder, tail, lambda job: job).render(event)
+
+
+def test_an_array_of_20000_tasks_gives_one_mail_that_says_what_to_rerun(app, torque, smtp):
+    statuses = {17: -10, 204: -10, 205: -10, 900: -11}
+    torque.show(*(torque_job(f"5[{index}]", "C", statuses.get(index, 0)) for index in range(20_000)))
+    app.configure(main=torque.config, hooks={"me": {"notify": smtp.url}})
+    app.run("track", "5[]")
+    app.run("run", "--once")
+    app.run("run", "--once")
+    (mail,) = smtp.messages
+    assert mail["subject"] == "job.sh (main:5[]) failed: 19,996 of 20,000 tasks succeeded"
+    for line in ("19,996 succeeded", "3 out of memory (17,204-205)", "1 timed out (900)", "to rerun: 17,204-205,900"):
+        assert line in text_of(mail)
+    assert app.run("show", "5[]", "--failed-indices").stdout == "17,204-205,900\n"
+
+
+def test_500_jobs_in_a_digest_window_give_one_message_across_restarts(app, torque, smtp, http):
+    hook = {"notify": smtp.url, "webhook": f"http://{http.address}/", "digest": "1h"}
+    app.configure(main=torque.config, hooks={"me": hook})
+    for numbers in (range(250), range(250, 500)):
+        torque.show(*(torque_job(number, "C", 3 if number == 499 else 0) for number in numbers))
+        app.run("track", *numbers)
+        app.run("run", "--once")
+    assert smtp.messages == http.requests == []
+    app.sql("UPDATE deliveries SET next_attempt_at = '2000-01-01 00:00:00.000000' WHERE id <= 2")
+    http.status = 503
+    app.run("run", "--once")
+    (mail,) = smtp.messages
+    assert mail["subject"] == "500 updates: 499 succeeded, 1 failed"
+    assert text_of(mail).startswith("main:499 job.sh failed with exit code 3")
+
+    torque.show(torque_job(500, "C", 0))
+    app.run("track", 500)
+    http.status = 200
+    app.run("hooks", "retry")
+    app.run("run", "--once")
+    first, second = (request.json for request in http.requests)
+    assert (first["type"], len(first["events"])) == ("digest", 500)
+    assert second == first
+    assert len(app.sql("SELECT 1 FROM deliveries WHERE status = 'pending'")) == 2
+
+
+def test_a_job_name_stays_text_in_the_subject_and_in_html(app, torque, smtp):
+    torque.show(torque_job(1, "C", 3, name="&lt;b&gt;[x](http://e)*\nBcc: eve@example.org @here"))
+    app.configure(main=torque.config, hooks={"me": {"notify": smtp.url + "&format=html"}})
+    app.run("track", "1")
+    app.run("run", "--once")
+    (mail,) = smtp.messages
+    assert mail["bcc"] is None
+    assert not set("<>[]*@\n") & set(mail["subject"])
+    assert "<b>" not in text_of(mail, "html")
+    assert "&lt;b&gt;" in text_of(mail, "html")
+    assert "@here" not in text_of(mail)
+
+
+def test_the_body_gives_the_cause_in_words():
+    values = {"max_rss_bytes": int(7.9 * 2**30), "mem_requested_bytes": 8 * 2**30, "stderr_path": "/x/err"}
+    subject, body = render(reason="out_of_memory", exit_code=None, hosts="n1,n2", **values)
+    assert subject == "test (jobwatchd-test:0) ran out of memory: used 7.9 GiB of 8 GiB"
+    for line in ("Run time: 12m 34s of 1h 00m", "Hosts: n1,n2", "Log: /x/err", "Ask for more memory"):
+        assert line in body
+
+
+def test_the_log_tail_is_opt_in_and_only_from_the_owners_regular_file(tmp_path):
+    log = tmp_path / "err"
+    log.write_text("first\nsecond\nboom\x1b[2J\n")
+    (tmp_path / "link").symlink_to(log)
+    os.mkfifo(tmp_path / "pipe")
+    assert "  second\n  boom\\x1b[2J" in render(2, stderr_path=str(log))[1]
+    assert "first\n" not in render(2, stderr_path=str(log))[1]
+    assert "boom" not in render(None, stderr_path=str(log))[1]
+    assert "boom" not in render(2, stderr_path=str(log), owner="nobody" if user_name() != "nobody" else "root")[1]
+    for name in ("link", "pipe", "missing", "."):
+        assert "The log ends" not in render(2, stderr_path=str(tmp_path / name))[1]
+
+
+def test_a_template_can_be_replaced_and_a_broken_one_is_named(app, smtp):
+    (app.folder / "job.txt").write_text("\ufeff{{ job.state | upper }}\r\ncode {{ job.exit_code }}\r\n")
+    assert render(folder=app.folder) == ("FAILED", "code 3")
+    app.configure(main={"scheduler": "local"}, hooks={"me": {"notify": smtp.url, "templates": "."}})
+    app.run("hooks", "test", "me")
+    assert [mail["subject"] for mail in smtp.messages] == ["FAILED"]
+    (app.folder / "job.txt").write_text("x\n{% if %}")
+    assert "job.txt, line 2" in app.run("run", "--once", status=2).stderr
+
+
+@pytest.mark.parametrize(("status", "submissions"), [(-4, 1), (3, 0)])
+def test_the_resubmit_recipe(app, torque, status, submissions):
+    recipe = re.search(r"```toml\n(\[hooks.resubmit.*?)```", (ROOT / "docs/notifications.md").read_text(), re.DOTALL)[1]
+    app.configure(main=torque.config, hooks=tomllib.loads(recipe)["hooks"])
+    app.env["PATH"] = f"{Path(sys.executable).parent}:{app.env['PATH']}"
+    install(torque.folder, "qsub", "cat >/dev/null; echo 2.head01")
+    app.script("true")
+    torque.show(torque_job(1, "C", status).replace("</Job>", f"<init_work_dir>{app.folder}</init_work_dir></Job>"))
+    app.run("track", "1", "--tag", "retry")
+    app.run("run", "--once")
+    assert app.sql("SELECT status FROM deliveries") == [{"status": "delivered"}]
+    assert len(app.sql("SELECT 1 FROM jobs WHERE job_id = '2'")) == submissions
