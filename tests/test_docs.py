@@ -6,6 +6,7 @@ import tomllib
 import pytest
 
 from jobwatchd.config import ClusterConfig, Config, HookConfig, load_config
+from jobwatchd.config.metrics import MetricsConfig
 from jobwatchd.config.submit import SubmitDefaults
 from jobwatchd.model.job import JOB_COLUMNS
 from tests.support.app import ROOT
@@ -19,7 +20,11 @@ def blocks(language):
 
 def test_the_example_configuration_loads_and_it_and_the_manual_have_every_key():
     assert load_config(ROOT / "config.example.toml").clusters
-    keys = {key for section in (Config, ClusterConfig, HookConfig, SubmitDefaults) for key in section.model_fields}
+    keys = {
+        key
+        for section in (Config, ClusterConfig, HookConfig, MetricsConfig, SubmitDefaults)
+        for key in section.model_fields
+    }
     example, manual = (ROOT / "config.example.toml").read_text(), (ROOT / "docs/configuration.md").read_text()
     assert [key for key in keys if not re.search(rf"^(# )?({key} =|\[[\w.]*\b{key}\b)", example, re.MULTILINE)] == []
     assert [key for key in keys if not re.search(rf"`({key}`|\[[\w.]*\b{key}\b)", manual)] == []

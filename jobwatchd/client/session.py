@@ -18,7 +18,7 @@ from jobwatchd.store.database import Database
 class Session:
     def __init__(self, config: str | os.PathLike[str] | None) -> None:
         self.config = load_config(config)
-        self.database = Database(self.config.database)
+        self.database = Database(self.config)
 
     @cached_property
     def clusters(self) -> dict[str, ClusterConfig]:

@@ -99,7 +99,7 @@ class _StandIn:
     def __init__(self, session: Session, stop: threading.Event, row_ids: Sequence[int]) -> None:
         self._session = session
         self._stop = stop
-        self._database = Database(session.config.database, stop)
+        self._database = Database(session.config, stop)
         with self._database.read() as connection:
             self._newest_request = watchlist.newest_request(connection, row_ids)
         self._pollers: dict[str, Poller] = {}

@@ -34,6 +34,7 @@ class ClusterConfig(Section):
     sources: Annotated[tuple[Annotated[str, Keyword], ...], OneOrMany] | None = None
     accounting_dir: LocalPath | None = None
     timezone: ZoneInfo | None = None
+    ssh: str | None = None
     submit: SubmitDefaults = Field(default_factory=SubmitDefaults)
 
     @model_validator(mode="before")

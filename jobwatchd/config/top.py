@@ -9,6 +9,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from jobwatchd.config.cluster import ClusterConfig
 from jobwatchd.config.hook import HookConfig
+from jobwatchd.config.metrics import MetricsConfig
 from jobwatchd.config.values import Interval, Keyword, Name, Section, anchored
 
 _SQLITE_URLS = ("sqlite:///", "sqlite+pysqlite:///")
@@ -16,9 +17,13 @@ _SQLITE_URLS = ("sqlite:///", "sqlite+pysqlite:///")
 
 class Config(Section):
     database: Path | str = Field(default_factory=lambda: user_state_path("jobwatchd") / "jobs.db", repr=False)
+    journal_mode: Annotated[Literal["auto", "wal", "delete"], Keyword] = "auto"
+    read_group: str | None = None
+    retention: Interval | None = None
     lease: Interval = timedelta(seconds=30)
     log_format: Annotated[Literal["text", "json"], Keyword] = "text"
     log_level: Annotated[Literal["debug", "info", "warning", "error"], Keyword] = "info"
+    metrics: MetricsConfig = Field(default_factory=MetricsConfig)
     clusters: dict[Name, ClusterConfig] = {}  # noqa: RUF012 (pydantic copies defaults)
     hooks: dict[Name, HookConfig] = {}  # noqa: RUF012
 

@@ -19,7 +19,7 @@ _MAX_POLLS_AT_ONCE = 16
 
 def _open(config: Config, stop: threading.Event) -> tuple[Database, list[Poller], Worker]:
     clusters = config.clusters or detect(stop)
-    database = Database(config.database, stop)
+    database = Database(config, stop)
     worker = Worker(database, config, stop)
     database.prepare()
     return database, [Poller(name, cluster, config, database, stop) for name, cluster in clusters.items()], worker

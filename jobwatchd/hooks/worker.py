@@ -131,7 +131,7 @@ class Worker:
                 outcome = "will be tried again" if retry_at else "is given up"
                 log.warning(f"a delivery failed and {outcome}", **about, cause=str(failure)[:300])
         except Stopping:
-            with suppress(DatabaseError), Database(self._database.location).write() as connection:
+            with suppress(DatabaseError), Database(self._database.config).write() as connection:
                 outbox.release(connection, claim)
         finally:
             del self._in_flight[claim.row_ids[0]]

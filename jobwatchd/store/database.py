@@ -10,6 +10,7 @@ from pathlib import Path
 from sqlalchemy import Connection, Engine, StaticPool, create_engine, inspect, text
 from sqlalchemy.exc import DBAPIError
 
+from jobwatchd.config import Config
 from jobwatchd.model.errors import DatabaseError, Stopping
 from jobwatchd.store.schema import REVISIONS, VERSION_TABLE, metadata
 from jobwatchd.store.sqlite import SqliteFile
@@ -20,9 +21,9 @@ _PATIENCE_S = 60
 class Database:
     """Nothing is opened before the first transaction. One object serves any number of threads."""
 
-    def __init__(self, location: Path | str, stop: threading.Event | None = None) -> None:
-        self.location = location
-        self._file = SqliteFile(Path(location))
+    def __init__(self, config: Config, stop: threading.Event | None = None) -> None:
+        self.config = config
+        self._file = SqliteFile(Path(config.database))
         self._stop = stop or threading.Event()
         self._reader: Engine | None = None
         self._writer: Engine | None = None

@@ -46,8 +46,12 @@ clusters = Table(
     Column("last_poll_at", UtcTime),
     Column("last_success_at", UtcTime),
     Column("last_error", Text),
+    Column("last_poll_s", Double),
+    Column("last_poll_commands", Integer),
     Column("failures", Integer, nullable=False, server_default="0"),
     Column("first_poll_at", UtcTime),
+    Column("pruned_before", UtcTime),
+    Column("poll_interval_s", Double),
 )
 
 jobs = Table(

@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -63,6 +64,7 @@ class Poller:
 
     def _poll(self, leases: Leases, scope: Scope) -> Polled:
         began, site = now(), self._backend.site
+        clock_before, commands_before = time.monotonic(), site.runner.commands_run
         write = partial(leases.write, self.lease_scope)
         with self._database.read() as connection:
             before = clusters.health(connection, self.name) or clusters.Health(self.name, self.cluster.scheduler)
@@ -81,7 +83,10 @@ class Poller:
             result = Polled(str(outage), before.failures + 1)
         last_error = result.error or "; ".join(poll.walk.problems.values()) or None
         with write() as connection:
-            health = {"last_poll_at": began, "last_error": last_error, "failures": result.failures}
+            health: dict[str, object] = {"last_poll_at": began, "last_error": last_error, "failures": result.failures}
+            health["last_poll_s"] = time.monotonic() - clock_before
+            health["last_poll_commands"] = site.runner.commands_run - commands_before
+            health["poll_interval_s"] = self.cluster.poll_interval.total_seconds()
             if not result.error:
                 health["last_success_at"] = began
                 clusters.save_notes(connection, self.name, notes, site.notes)

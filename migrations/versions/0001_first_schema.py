@@ -45,8 +45,12 @@ def upgrade() -> None:
         sa.Column("last_poll_at", sa.DateTime()),
         sa.Column("last_success_at", sa.DateTime()),
         sa.Column("last_error", sa.Text()),
+        sa.Column("last_poll_s", sa.Double()),
+        sa.Column("last_poll_commands", sa.Integer()),
         sa.Column("failures", sa.Integer(), server_default="0", nullable=False),
         sa.Column("first_poll_at", sa.DateTime()),
+        sa.Column("pruned_before", sa.DateTime()),
+        sa.Column("poll_interval_s", sa.Double()),
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(

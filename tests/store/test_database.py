@@ -6,6 +6,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
+from jobwatchd.config import Config
 from jobwatchd.store.database import Database
 from jobwatchd.store.schema import REVISIONS, VERSION_TABLE, metadata
 from tests.support.app import ROOT
@@ -25,7 +26,7 @@ CONTRACT = {
 def test_the_migrations_build_the_schema_that_the_code_uses(tmp_path):
     scripts = ScriptDirectory(str(ROOT / "migrations")).walk_revisions()
     assert tuple(script.revision for script in scripts)[::-1] == REVISIONS
-    with Database(tmp_path / "jobs.db").write() as connection:
+    with Database(Config(database=tmp_path / "jobs.db")).write() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, metadata) == []
 

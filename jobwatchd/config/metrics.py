@@ -1,0 +1,13 @@
+"""The `[metrics]` section."""
+
+from typing import Annotated
+
+from pydantic import Field, StrictInt
+
+from jobwatchd.config.values import LocalPath, Section
+
+
+class MetricsConfig(Section):
+    textfile: LocalPath | None = None
+    port: Annotated[StrictInt, Field(ge=1, le=65535)] | None = None
+    address: str = "127.0.0.1"
