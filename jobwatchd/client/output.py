@@ -1,9 +1,13 @@
 """A job's output files."""
 
+import os
+import shutil
+import stat
 import time
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from pathlib import Path
+from typing import BinaryIO
 
 from jobwatchd.client.session import Session
 from jobwatchd.log import log
@@ -37,3 +41,23 @@ def _expected(session: Session, jobs: Sequence[Job]) -> Iterator[tuple[Path, Job
         if any(part.stdout_path is None for part in ran):
             log.warning("no source gave the path of the output, so it is not waited for", job=job.job_id)
         yield from ((Path(path), part) for part in ran for path in (part.stdout_path, part.stderr_path) if path)
+
+
+def copy_output(job: Job, to: BinaryIO, *, errors: bool, offset: int = 0) -> int:
+    """Copies the job's file from `offset` on, and returns how far it got."""
+    name = job.stderr_path if errors else job.stdout_path
+    if name is None:
+        raise JobwatchdError(f"no source has given the path of {job.job_id}'s output")
+    try:
+        # Opening a pipe would block.
+        if not stat.S_ISREG(Path(name).stat().st_mode):
+            raise JobwatchdError(f"{name} is not a regular file")
+        file = Path(name).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise JobwatchdError(f"cannot read {name}: {error.strerror}; the job's state is {job.state}") from None
+    with file:
+        # A job that is run again starts its file anew.
+        file.seek(offset if offset <= os.fstat(file.fileno()).st_size else 0)
+        shutil.copyfileobj(file, to)
+        to.flush()
+        return file.tell()

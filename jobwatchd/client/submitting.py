@@ -6,19 +6,19 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from jobwatchd.client.names import Name, as_texts
+from jobwatchd.client.dependencies import pending_dependencies
+from jobwatchd.client.names import Name
 from jobwatchd.client.records import checked_tags
-from jobwatchd.client.session import Session, load, row_ids
+from jobwatchd.client.session import Session, load
 from jobwatchd.config.values import argv_of
 from jobwatchd.model.errors import DatabaseError, SchedulerError, UsageError
 from jobwatchd.model.ids import task_id
 from jobwatchd.model.job import Job
-from jobwatchd.model.spec import DEPENDENCY_KINDS, JobSpec
-from jobwatchd.model.states import LAST_RESORTS, State
+from jobwatchd.model.spec import JobSpec
 from jobwatchd.processes import now, user_name
 from jobwatchd.schedulers.runner import Command
 from jobwatchd.schedulers.slurm.submitter import SlurmSubmitter
-from jobwatchd.schedulers.submission.request import Request, directive_value, expand, flag
+from jobwatchd.schedulers.submission.request import Request, directive_value, expand
 from jobwatchd.schedulers.submission.script import Script
 from jobwatchd.schedulers.submission.submitter import Plan, Submitter, refusal
 from jobwatchd.store import submitted, watchlist
@@ -38,7 +38,8 @@ class Submission:
         spec = _with_defaults(spec, submitter, directives, with_script)
         spec = replace(spec, tags=checked_tags(spec.tags))
         declares_array = _is_set("array", submitter, [*directives, *spec.native])
-        self._request = Request(spec, script, directives, self._dependencies(spec), _here(), declares_array)
+        dependencies = pending_dependencies(session, self._cluster, spec)
+        self._request = Request(spec, script, directives, dependencies, _here(), declares_array)
         if not Path(self._request.work_dir).is_dir():
             raise UsageError(f"--chdir: there is no folder {self._request.work_dir}")
         self.plan: Plan = submitter.plan(self._request)
@@ -68,36 +69,6 @@ class Submission:
                 return load(connection, [name])[0]
         except DatabaseError as error:
             raise DatabaseError(f"{name} was submitted, but is not tracked: {error}") from None
-
-    def _dependencies(self, spec: JobSpec) -> dict[str, list[str]]:
-        names = {
-            kind: self._session.names(as_texts(getattr(spec, kind)), within=self._cluster) for kind in DEPENDENCY_KINDS
-        }
-        everything = [name for found in names.values() for name in found]
-        if not everything:
-            return {}
-        from jobwatchd.client.waiting import refresh
-
-        refresh(self._session, everything)
-        with self._session.database.read() as connection:
-            stored = list(row_ids(connection, everything))
-            jobs = dict(zip(stored, load(connection, stored), strict=True))
-        pending = {
-            kind: [name.job_id for name in found if _is_pending(kind, jobs.get(name))] for kind, found in names.items()
-        }
-        return {kind: job_ids for kind, job_ids in pending.items() if job_ids}
-
-
-def _is_pending(kind: str, job: Job | None) -> bool:
-    """A scheduler may have forgotten an ended job: Slurm then runs the dependent job anyway, and PBS deletes it."""
-    if job is None or not job.state.ended:
-        return True
-    wants_success = kind == "after_ok"
-    if kind in ("after_ok", "after_not_ok") and (
-        job.state in LAST_RESORTS or (job.state is State.SUCCEEDED) != wants_success
-    ):
-        raise SchedulerError(f"{flag(kind)} {job.job_id} can never be met: that job's state is {job.state}")
-    return False
 
 
 def _is_set(option: str, submitter: Submitter, words: Sequence[str]) -> bool:

@@ -22,7 +22,7 @@ class JobSpec:
     """
 
     script: PathName | None = None
-    args: Sequence[str] = ()
+    args: Sequence[PathName] = ()
     _: KW_ONLY
     script_text: str | bytes | None = field(default=None, repr=False)  # in place of `script`
     name: str | None = None

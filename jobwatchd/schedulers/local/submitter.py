@@ -53,15 +53,16 @@ class LocalSubmitter(Submitter):
             "dependencies": {kind: list(job_ids) for kind, job_ids in request.dependencies.items()},
             "keep_variables": None if spec.copy_env is not False else [*_ALWAYS_COPIED, *spec.env],
         }
+        arguments = [str(word) for word in spec.args]
         # Arguments and variables are passed on in memory, so that no file holds them.
         command = Command(
-            [*request.script.interpreter.split(maxsplit=1), "/dev/stdin", *spec.args],
+            [*request.script.interpreter.split(maxsplit=1), "/dev/stdin", *arguments],
             env=spec.env,
             stdin=request.script.render(),
             cwd=Path(request.work_dir),
         )
         return _LocalPlan(
-            command, Paths(stdout, request.paths.stderr or stdout), request=values, hold=spec.hold, arguments=spec.args
+            command, Paths(stdout, request.paths.stderr or stdout), request=values, hold=spec.hold, arguments=arguments
         )
 
     def submit(self, plan: Plan) -> str:

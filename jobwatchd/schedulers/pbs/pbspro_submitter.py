@@ -3,13 +3,13 @@
 import math
 import os
 import re
-import shlex
 from collections.abc import Iterator
 from typing import ClassVar
 
 from jobwatchd.model.errors import UsageError
 from jobwatchd.schedulers.pbs.submitter import PbsSubmitter, amend, features, layout, plain_word, requested
-from jobwatchd.schedulers.submission.request import Request
+from jobwatchd.schedulers.submission.request import Request, flag
+from jobwatchd.schedulers.submission.script import quote
 
 # These belong to the node or the shell, not to whoever submits.
 _NOT_COPIED = re.compile(
@@ -20,7 +20,7 @@ _NOT_COPIED = re.compile(
 class PbsProSubmitter(PbsSubmitter):
     spellings: ClassVar = {**PbsSubmitter.spellings, "array": "-J"}
     index_variable = "PBS_ARRAY_INDEX"
-    statuses_of_ended_jobs = (153, 35, 168)  # unknown, finished, and exiting
+    statuses_of_ended_jobs = (153, 35, 55, 168)  # unknown, finished, a finished task, and exiting
 
     def dialect_options(self, request: Request) -> Iterator[str]:
         spec = request.spec
@@ -35,12 +35,17 @@ class PbsProSubmitter(PbsSubmitter):
         if request.indices:
             yield from ("-J", _one_range(request.indices) + request.array_limit)
 
+    def dependency(self, kind: str, job_id: str) -> tuple[str, str]:
+        if re.search(r"\[\d", job_id):
+            raise UsageError(f"{flag(kind)}: on PBS Pro a job can depend on a whole array, but not on a task")
+        return super().dependency(kind, job_id)
+
     def environment(self, request: Request) -> list[str]:
         """-V passes no variables at all in OpenPBS 23.06."""
         names = [
             name for name in os.environ if name.isascii() and name.isidentifier() and not _NOT_COPIED.fullmatch(name)
         ]
-        return [f"export {name}={shlex.quote(os.environ[name])}" for name in names] if request.spec.copy_env else []
+        return [f"export {name}={quote(os.environ[name])}" for name in names] if request.spec.copy_env else []
 
     def _resources(self, request: Request) -> Iterator[str]:
         spec = request.spec

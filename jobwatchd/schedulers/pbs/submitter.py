@@ -2,24 +2,35 @@
 
 import os
 import re
-import shlex
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
-from jobwatchd.model.errors import UsageError
+from jobwatchd.model.errors import SchedulerError, UsageError
+from jobwatchd.schedulers.pbs.dependents import needing_success
 from jobwatchd.schedulers.pbs.ids import parse_id
 from jobwatchd.schedulers.runner import Command
 from jobwatchd.schedulers.submission.request import Paths, Request, flag
+from jobwatchd.schedulers.submission.script import quote
 from jobwatchd.schedulers.submission.submitter import Plan, Submitter, Verb, refusal
 
 _VERBS = {Verb.CANCEL: "qdel", Verb.HOLD: "qhold", Verb.RELEASE: "qrls"}
 _DEPENDENCIES = {"after": "after", "after_ok": "afterok", "after_not_ok": "afternotok", "after_any": "afterany"}
 # PBS reads a colon as the end of a host name, and hands the path to a shell when it copies the file.
-_PLAIN_PATH = re.compile(r"[\w./+-]+", re.ASCII)
+PLAIN_PATH = re.compile(r"[\w./+-]+", re.ASCII)
 # A comma, colon or = would add a resource of its own.
 _PLAIN_WORD = re.compile(r"[\w.@+-]+", re.ASCII)
+# PBS Pro takes no other characters in a name. Torque takes some, and then fails to deliver the output.
+_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_.+-]")
+
+
+def job_name(request: Request) -> str:
+    if request.spec.name and _NOT_IN_NAMES.search(request.spec.name):
+        raise UsageError("--name: on PBS a name has only letters, digits and _ . + -")
+    own = request.spec.name or request.directive("-N")
+    return own or _NOT_IN_NAMES.sub("_", request.name).lstrip("-.")[:200] or "script"
 
 
 def plain_word(option: str, value: str) -> str:
@@ -45,6 +56,7 @@ class PbsSubmitter(Submitter):
 
     index_variable: ClassVar[str]
     statuses_of_ended_jobs: ClassVar[tuple[int, ...]]
+    status_of_no_hold: ClassVar[int] = 0
 
     @abstractmethod
     def dialect_options(self, request: Request) -> Iterator[str]:
@@ -53,8 +65,12 @@ class PbsSubmitter(Submitter):
     def environment(self, request: Request) -> list[str]:
         return []
 
-    def dependency(self, kind: str, job_id: str) -> str:
-        return _DEPENDENCIES[kind]
+    def dependency(self, kind: str, job_id: str) -> tuple[str, str]:
+        """The type, and the job as that type names it."""
+        return _DEPENDENCIES[kind], job_id
+
+    def paths(self, request: Request) -> Paths:
+        return request.paths
 
     def plan(self, request: Request) -> Plan:
         spec = request.spec
@@ -68,7 +84,7 @@ class PbsSubmitter(Submitter):
             prelude.append(f'export JOBWATCHD_TASK_INDEX="${self.index_variable}"')
         # PBS starts a job in the home folder; everywhere else it starts where it was submitted.
         if spec.chdir is not None or request.directive("-d|-w") is None:
-            prelude.append(f"cd {shlex.quote(request.work_dir)} || exit")
+            prelude.append(f"cd {quote(request.work_dir)} || exit")
         prelude += [*request.prelude(), *redirections]
         argv = ["qsub", *self.dialect_options(request), *self._options(request), *output_options, *spec.native]
         script = request.script.render(prelude, spec.args)
@@ -85,18 +101,39 @@ class PbsSubmitter(Submitter):
     def control(self, verb: Verb, job_id: str) -> bool:
         if not job_id[0].isdigit():
             raise UsageError(f"{job_id} is an id of Moab's, which {_VERBS[verb]} does not take; use mjobctl")
+        return self._cancel(job_id) if verb is Verb.CANCEL else self._run(verb, job_id)
+
+    def _cancel(self, job_id: str) -> bool:
+        """When a job is deleted before it ran, Torque starts its afterok jobs, and PBS Pro holds them for ever.
+
+        They are held first and deleted afterwards, because Torque starts even one that was deleted before.
+        """
+        dependents = needing_success(self.site.runner, job_id)
+        self._try_each(Verb.HOLD, dependents)
+        accepted = False
+        try:
+            accepted = self._run(Verb.CANCEL, job_id)
+        finally:
+            self._try_each(Verb.CANCEL if accepted else Verb.RELEASE, dependents)
+        return accepted
+
+    def _try_each(self, verb: Verb, job_ids: Sequence[str]) -> None:
+        for job_id in job_ids:
+            with suppress(SchedulerError):
+                self.control(verb, job_id)
+
+    def _run(self, verb: Verb, job_id: str) -> bool:
         reply = self.site.runner.run(Command([_VERBS[verb], job_id]))
+        if verb is Verb.RELEASE and reply.returncode == self.status_of_no_hold:
+            return True
         if reply.returncode and reply.returncode not in self.statuses_of_ended_jobs:
             raise refusal(reply)
         return not reply.returncode
 
     def _options(self, request: Request) -> Iterator[str]:
         spec = request.spec
-        if spec.name:
-            yield from ("-N", spec.name)
-        elif request.directive("-N") is None:
-            # A script that comes on standard input would be called STDIN.
-            yield from ("-N", re.sub(r"[^A-Za-z0-9_.+-]", "_", request.name).lstrip("-.")[:200] or "script")
+        if spec.name or request.directive("-N") is None:
+            yield from ("-N", job_name(request))  # a script that comes on standard input would be called STDIN
         for option, value in (("-q", spec.queue), ("-A", spec.account), ("-M", spec.mail)):
             if value:
                 yield from (option, value)
@@ -114,7 +151,8 @@ class PbsSubmitter(Submitter):
         needs: dict[str, list[str]] = {}
         for kind, job_ids in request.dependencies.items():
             for job_id in job_ids:
-                needs.setdefault(self.dependency(kind, job_id), []).append(job_id)
+                word, target = self.dependency(kind, job_id)
+                needs.setdefault(word, []).append(target)
         if needs:
             yield from ("-W", "depend=" + ",".join(f"{kind}:{':'.join(job_ids)}" for kind, job_ids in needs.items()))
 
@@ -123,14 +161,14 @@ class PbsSubmitter(Submitter):
 
         PBS has no patterns, so the script itself opens a file whose name needs one.
         """
-        stdout, stderr = request.paths
+        stdout, stderr = self.paths(request)
         if stdout and not stderr and request.directive("-e") is None:
             stderr = stdout
         joined = stdout is not None and stdout == stderr
         options = ["-j", "oe"] if joined else ["-j", "n"] if stderr else []
         wanted = [("-o", "", stdout), ("-e", "2", None if joined else stderr)]
         is_array = request.spec.array or request.declares_array
-        if not is_array and all(_PLAIN_PATH.fullmatch(path) for path in (stdout, stderr) if path):
+        if not is_array and all(PLAIN_PATH.fullmatch(path) for path in (stdout, stderr) if path):
             return (
                 [*options, *(word for option, _, path in wanted if path for word in (option, path))],
                 [],
@@ -143,7 +181,7 @@ class PbsSubmitter(Submitter):
     @staticmethod
     def _shell_path(pattern: str) -> str:
         values = {"%j": '"${PBS_JOBID%%[!0-9]*}"', "%a": '"$JOBWATCHD_TASK_INDEX"', "%%": "%"}
-        return "".join(values.get(part) or shlex.quote(part) for part in re.split("(%.)", pattern) if part)
+        return "".join(values.get(part) or quote(part) for part in re.split("(%.)", pattern) if part)
 
 
 def layout(request: Request) -> tuple[int | None, int | None]:

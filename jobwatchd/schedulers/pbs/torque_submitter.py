@@ -6,8 +6,19 @@ from typing import ClassVar
 
 from jobwatchd.model.errors import UsageError
 from jobwatchd.model.ids import format_indices
-from jobwatchd.schedulers.pbs.submitter import PbsSubmitter, amend, features, layout, plain_word, requested
-from jobwatchd.schedulers.submission.request import Request
+from jobwatchd.schedulers.pbs.dependents import own_records
+from jobwatchd.schedulers.pbs.submitter import (
+    PLAIN_PATH,
+    PbsSubmitter,
+    amend,
+    features,
+    job_name,
+    layout,
+    plain_word,
+    requested,
+)
+from jobwatchd.schedulers.submission.request import Paths, Request
+from jobwatchd.schedulers.submission.submitter import Verb
 from jobwatchd.schedulers.text import integer
 
 _ARRAY_DEPENDENCIES = {
@@ -22,6 +33,7 @@ class TorqueSubmitter(PbsSubmitter):
     spellings: ClassVar = {**PbsSubmitter.spellings, "array": "-t"}
     index_variable = "PBS_ARRAYID"
     statuses_of_ended_jobs = (153, 170)  # unknown, and completed
+    status_of_no_hold = 70
 
     def dialect_options(self, request: Request) -> Iterator[str]:
         spec = request.spec
@@ -34,8 +46,25 @@ class TorqueSubmitter(PbsSubmitter):
         if spec.copy_env:
             yield "-V"
 
-    def dependency(self, kind: str, job_id: str) -> str:
-        return _ARRAY_DEPENDENCIES[kind] if job_id.endswith("[]") else super().dependency(kind, job_id)
+    def dependency(self, kind: str, job_id: str) -> tuple[str, str]:
+        if not job_id.endswith("[]"):
+            return super().dependency(kind, job_id)
+        # Without a count, every task would have to fail.
+        return _ARRAY_DEPENDENCIES[kind], f"{job_id}[1]" if kind == "after_not_ok" else job_id
+
+    def paths(self, request: Request) -> Paths:
+        """Torque cannot deliver to a folder with a space in its name, so there the script opens the usual files."""
+        stdout, stderr = request.paths
+        if stdout or PLAIN_PATH.fullmatch(request.work_dir) or request.directive("-[oekdw]") is not None:
+            return request.paths
+        stem = f"{request.work_dir}/{job_name(request)}".replace("%", "%%")
+        task = "-%a" if request.spec.array or request.declares_array else ""
+        return Paths(f"{stem}.o%j{task}", stderr or (None if request.directive("-j") == "oe" else f"{stem}.e%j{task}"))
+
+    def control(self, verb: Verb, job_id: str) -> bool:
+        """For an array, the commands succeed even if every task is complete."""
+        tasks = own_records(self.site.runner, job_id) if job_id.endswith("[]") else {}
+        return {task.get("job_state") for task in tasks.values()} != {"C"} and super().control(verb, job_id)
 
     def _resources(self, request: Request) -> Iterator[str]:
         spec = request.spec

@@ -90,13 +90,13 @@ class SlurmSubmitter(Submitter):
         reply, chunks = self.site.runner.stream(plan.command, timeout.total_seconds() if timeout else math.inf)
         try:
             for chunk in chunks:
-                reply.stderr += chunk
+                reply.stdout += chunk
         except BaseException:
-            if pending := re.search(r"job allocation (\d+)", reply.stderr):
+            if pending := re.search(r"job allocation (\d+)", reply.stdout):
                 with suppress(SchedulerError):
                     self.control(Verb.CANCEL, pending[1])
             raise
-        granted = re.search(r"Granted job allocation (\d+)", reply.stderr)
+        granted = re.search(r"Granted job allocation (\d+)", reply.stdout)
         if reply.returncode or granted is None:
             raise refusal(reply)
         return granted[1]

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
@@ -15,7 +14,7 @@ from jobwatchd.model.ids import parse_indices
 from jobwatchd.model.spec import DEPENDENCY_KINDS, JobSpec, PathName
 from jobwatchd.model.units import parse_duration, parse_memory, parse_time_limit
 from jobwatchd.processes import now
-from jobwatchd.schedulers.submission.script import Script
+from jobwatchd.schedulers.submission.script import Script, quote
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -124,11 +123,11 @@ class Request:
     def prelude(self) -> list[str]:
         """Done in the script, because the schedulers' own options for these are missing or damage values."""
         spec = self.spec
-        steps = [f"export {name}={shlex.quote(str(value))}" for name, value in spec.env.items()]
+        steps = [f"export {name}={quote(str(value))}" for name, value in spec.env.items()]
         if self.umask is not None:
             steps.append(f"umask {self.umask:03o}")
         if spec.stdin is not None:
-            steps.append(f"exec <{shlex.quote(str(PurePath(self.work_dir, spec.stdin)))} || exit")
+            steps.append(f"exec <{quote(str(PurePath(self.work_dir, spec.stdin)))} || exit")
         return steps
 
     def _pattern(self, option: str, path: PathName | None) -> str | None:

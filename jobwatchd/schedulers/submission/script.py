@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from jobwatchd.model.errors import UsageError
-from jobwatchd.model.spec import JobSpec
+from jobwatchd.model.spec import JobSpec, PathName
 
 MAX_BYTES = 16 * 1024 * 1024
 
@@ -18,6 +18,11 @@ _DEFAULT_SHELL = "/bin/bash"
 _SHELLS = {"sh", "bash", "dash", "ksh", "zsh"}
 # Schedulers look for directives until the first command.
 _HEADER = re.compile(r"(?:[ \t]*(?:#.*)?\n)*")
+
+
+def quote(text: str) -> str:
+    """One word of a job's script. Torque drops a carriage return before a line break, and sbatch refuses it."""
+    return shlex.quote(text).replace("\r\n", "\r''\n")
 
 
 @dataclass(frozen=True)
@@ -55,10 +60,10 @@ class Script:
                 words += line.split()  # an unclosed quote is for the scheduler to judge
         return words
 
-    def render(self, prelude: Sequence[str] = (), arguments: Sequence[str] = ()) -> bytes:
+    def render(self, prelude: Sequence[str] = (), arguments: Sequence[PathName] = ()) -> bytes:
         """`prelude` is run by a POSIX shell before the script's own first command."""
         original = f"#!{self.interpreter}\n{self.header}{self.body}"
-        steps = [*prelude, *([f"set -- {shlex.join(arguments)}"] if arguments else [])]
+        steps = [*prelude, *(["set -- " + " ".join(quote(str(word)) for word in arguments)] if arguments else [])]
         if not steps:
             return os.fsencode(original)
         if self._is_shell():
@@ -66,10 +71,11 @@ class Script:
             return os.fsencode(f"#!{self.interpreter}\n{self.header}{'; '.join(steps)}; {self.body}")
         end = f"END_{secrets.token_hex(8)}"
         lines = [
+            # Before the prelude, which may change PATH.
+            "jobwatchd_copy=$(mktemp -d) || exit; trap 'command -p rm -rf \"$jobwatchd_copy\"' EXIT",
+            f"cat >\"$jobwatchd_copy/script\" <<'{end}'\n{original}{end}",
             *steps,
-            "folder=$(mktemp -d) || exit; trap 'rm -rf \"$folder\"' EXIT",
-            f"cat >\"$folder/script\" <<'{end}'\n{original}{end}",
-            f'{shlex.join(self.interpreter.split(maxsplit=1))} "$folder/script" "$@"',
+            f'{shlex.join(self.interpreter.split(maxsplit=1))} "$jobwatchd_copy/script" "$@"',
         ]
         return os.fsencode(f"#!/bin/sh\n{self.header}" + "".join(f"{line}\n" for line in lines))
 

@@ -85,5 +85,6 @@ class Submitter(ABC):
 
 
 def refusal(reply: Reply) -> SchedulerError:
-    reply.stderr = reply.stderr.strip() or reply.stdout
+    # qsub follows its reason with a page of usage.
+    reply.stderr = re.split(r"(?im)^usage:", reply.stderr)[0].strip() or reply.stderr.strip() or reply.stdout
     return SchedulerError(reply.complaint())
