@@ -74,3 +74,16 @@ def test_an_outage_changes_no_job(app, driver):
     app.await_end(job_id)
     app.await_end(driver.unknown_id)
     assert ends(app) == sorted([(job_id, "failed", 3), (driver.unknown_id, "lost", None)])
+
+
+@pytest.mark.parametrize("driver", [driver for driver in DRIVERS if driver.runs_scripts], indirect=True)
+def test_a_submitted_job_gives_its_exit_code_and_a_cancelled_one_is_cancelled(app, driver):
+    held = app.run("submit", "--hold", app.script('exit "$1"'), "3").stdout.strip()
+    running = app.run("submit", app.script(driver.gated(0))).stdout.strip()
+    run_until_running(app, running)
+    app.await_state(held, "held")
+    app.run("release", held)
+    app.run("cancel", running)
+    app.run("wait", held, running, status=3)
+    assert [end[:2] for end in ends(app)] == [(held, "failed"), (running, "cancelled")]
+    assert "already ended" in app.run("cancel", held).stderr

@@ -40,3 +40,12 @@ def test_the_timeout_cuts_a_hung_command_short(app, torque):
     torque.behave("sleep 600")
     app.configure(main=torque.config | {"command_timeout": "1h"})
     app.run("wait", "1", "--timeout", "2s", status=124)
+
+
+def test_output_also_waits_until_the_files_are_copied_back(app, torque):
+    facts = f"<start_time>1798199560</start_time><Output_Path>head01:{app.folder}/out</Output_Path></Job>"
+    torque.show(torque_job(1, "C", 0).replace("</Job>", facts))
+    app.run("wait", "1")
+    app.run("wait", "1", "--output", "--timeout", "1s", status=124)
+    (app.folder / "out").touch()
+    app.run("wait", "1", "--output")

@@ -13,6 +13,7 @@ class Driver:
     """`settings` is the cluster's configuration. A driver with `stop_server` and `start_server` can have an outage."""
 
     unknown_id = "999999"
+    runs_scripts = True
 
     def __init__(self, app, request):
         self.app = app
@@ -62,6 +63,7 @@ class RecordedPbs(Driver):
     """Stand-in commands replay what a real server printed."""
 
     scheduler = None
+    runs_scripts = False
 
     def __init__(self, app, request):
         super().__init__(app, request)

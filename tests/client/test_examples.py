@@ -1,0 +1,41 @@
+"""The examples of docs/pipelines.md."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.app import COMMAND, ROOT
+from tests.support.commands import torque_job
+
+EXAMPLES = ["pipeline.sh", "pipeline.py", "snakemake-status.sh"]
+
+
+def run(app, example, *arguments):
+    env = app.env | {"PATH": f"{Path(COMMAND).parent}{os.pathsep}{app.env['PATH']}"}
+    command = [*([sys.executable] if example.endswith(".py") else []), ROOT / "examples" / example, *arguments]
+    return subprocess.run(command, env=env, cwd=app.folder, capture_output=True, text=True, timeout=240, check=False)
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_the_manual_shows_the_example_as_it_is(example):
+    assert (ROOT / "examples" / example).read_text() in (ROOT / "docs/pipelines.md").read_text()
+
+
+@pytest.mark.parametrize(("example", "expected"), [("pipeline.sh", "2\n"), ("pipeline.py", "my data 3\n")])
+def test_a_pipeline_gives_its_result_and_stops_at_a_failure(app, example, expected):
+    (app.folder / "my data").write_text("b\na\nb\n")
+    result = run(app, example, "my data")
+    assert (result.returncode, result.stdout) == (0, expected), result.stderr
+    result = run(app, example, "missing")
+    assert result.returncode
+    assert result.stdout == ""
+    assert "failed" in result.stderr
+
+
+def test_the_snakemake_status_tells_a_jobs_124_from_a_job_that_runs(app, torque):
+    torque.show(torque_job(1, "C", 0), torque_job(2, "C", 124), torque_job(3))
+    app.run("track", "1", "2", "3")
+    assert [run(app, "snakemake-status.sh", job).stdout for job in "123"] == ["success\n", "failed\n", "running\n"]
