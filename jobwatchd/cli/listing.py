@@ -48,7 +48,7 @@ def list_jobs(limit: int | None, everything: bool, as_json: bool, as_csv: bool, 
       jobwatchd list --state failed,timeout
       jobwatchd list --tasks --csv > jobs.csv
     """
-    from jobwatchd.client import records
+    from jobwatchd.client import health, records
     from jobwatchd.store.queries import Selection
 
     if as_json and as_csv:
@@ -56,6 +56,8 @@ def list_jobs(limit: int | None, everything: bool, as_json: bool, as_csv: bool, 
     session = open_session()
     cut_at = limit or (None if everything or as_json or as_csv else _TABLE_LIMIT)
     jobs, more = records.select(session, Selection(**filters), cut_at, details=as_json or as_csv)
+    for warning in health.stale_warnings(session, filters["clusters"]):
+        say(warning)
     if as_json:
         _print_json(jobs)
     elif as_csv:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from jobwatchd.cli.common import command, json_option, local_time, open_session, print_json, print_table
+from jobwatchd.cli.common import command, json_option, local_time, open_session, print_json, print_table, say
 from jobwatchd.cli.id_input import expand
 from jobwatchd.model.errors import UsageError
 from jobwatchd.model.ids import parse_indices
@@ -30,13 +30,15 @@ def show(job_text: str, only_failed: bool, as_json: bool) -> None:
       jobwatchd show 4211
       sbatch --array="$(jobwatchd show 4300 --failed-indices)" sweep.sh
     """
-    from jobwatchd.client import records
+    from jobwatchd.client import health, records
 
     session = open_session()
     job, *others = session.stored(expand([job_text]))
     if others:
         raise UsageError("show takes one job")
     timeline, tasks = records.history(session, job)
+    for warning in () if job.state.ended else health.stale_warnings(session, [job.cluster]):
+        say(warning)
     if only_failed:
         _print_failed_indices(job, tasks, as_json)
     elif as_json:

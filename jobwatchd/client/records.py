@@ -10,7 +10,7 @@ from jobwatchd.model.errors import UnknownJobError, UsageError
 from jobwatchd.model.job import Job, TaskGroup, Transition
 from jobwatchd.model.states import State
 from jobwatchd.processes import now
-from jobwatchd.store import outbox, queries, watchlist
+from jobwatchd.store import outbox, prune, queries, watchlist
 from jobwatchd.store.queries import Selection
 
 _PAGE = 5000
@@ -97,5 +97,7 @@ def forget(session: Session, texts: Sequence[str]) -> None:
     if tasks := [job for job in jobs if job.parent is not None and job.parent not in row_ids]:
         raise UsageError(f"{tasks[0].job_id} is part of an array, whose outcome needs it; forget the whole array")
     with session.database.write() as connection:
+        prune.delete_jobs(connection, list(row_ids))
         for cluster in {job.cluster for job in jobs}:
-            watchlist.forget(connection, cluster, {job.job_id: job.id for job in jobs if job.cluster == cluster}, now())
+            was_over = {job.job_id: job.state.ended for job in jobs if job.cluster == cluster}
+            watchlist.mark_forgotten(connection, cluster, was_over, now())

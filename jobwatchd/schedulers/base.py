@@ -1,5 +1,6 @@
 """What a back end is: a live queue, fallbacks in order, and control verbs. The polling rules are not its concern."""
 
+import socket
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, field
@@ -74,6 +75,7 @@ class Source(ABC):
     name: ClassVar[str]
     per_job: ClassVar[bool] = False  # it costs a command for each job, so it is asked about one at a time
     short_memory: ClassVar[bool] = False  # it forgets a job long before its id can come round again
+    to_enable: ClassVar[str | None] = None  # advice for where it is unavailable
 
     def __init__(self, site: Site) -> None:
         self.site = site
@@ -124,6 +126,15 @@ class History(ABC):
         """At least the jobs that ended after `since`."""
 
 
+class ServerSettings(NamedTuple):
+    """What limits jobwatchd at a site, for `doctor`. None where the server does not say."""
+
+    keeps_ended_s: int | None = None
+    to_keep_longer: str | None = None
+    shows_others: bool | None = None
+    to_show_others: str | None = None
+
+
 class Backend(ABC):
     per_host: ClassVar[bool] = False  # only the host that started a job can judge it
     submitter_class: ClassVar[type[Submitter]]
@@ -142,6 +153,14 @@ class Backend(ABC):
     @abstractmethod
     def parse_id(text: str) -> list[str]:
         """The stored ids that this spelling means; none if it is malformed."""
+
+    @classmethod
+    def lease_scope(cls, cluster: str) -> str:
+        return f"{cluster}@{socket.gethostname()}" if cls.per_host else cluster
+
+    def server_settings(self) -> ServerSettings:
+        """Raises `Outage`."""
+        return ServerSettings()
 
     def submitter(self) -> Submitter:
         return self.submitter_class(self.site)

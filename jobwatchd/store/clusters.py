@@ -20,7 +20,6 @@ class Health:
     last_poll_commands: int | None = None
     failures: int = 0  # polls in a row that could not ask
     first_poll_at: datetime | None = None  # the first that looked for new jobs
-    pruned_before: datetime | None = None  # discovery leaves out the jobs that ended earlier
     poll_interval_s: float | None = None
 
 

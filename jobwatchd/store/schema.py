@@ -50,7 +50,6 @@ clusters = Table(
     Column("last_poll_commands", Integer),
     Column("failures", Integer, nullable=False, server_default="0"),
     Column("first_poll_at", UtcTime),
-    Column("pruned_before", UtcTime),
     Column("poll_interval_s", Double),
 )
 
@@ -190,6 +189,7 @@ forgotten = Table(
     Column("cluster", Text, primary_key=True),
     Column("job_id", Text, primary_key=True),
     Column("forgotten_at", UtcTime, nullable=False),
+    Column("was_over", Boolean, nullable=False),  # so a later end under its id is news
 )
 
 leases = Table(

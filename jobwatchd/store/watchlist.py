@@ -1,10 +1,10 @@
 """Adding and removing the jobs that are watched."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from jobwatchd.model.batches import batched
 from jobwatchd.model.ids import split_task
@@ -86,11 +86,11 @@ def add_tags(connection: Connection, row_ids: Collection[int], names: Collection
         connection.execute(insert(tags), [{"job": job, "tag": tag} for job, tag in sorted(missing)])
 
 
-def forget(connection: Connection, cluster: str, rows: dict[str, int], at: datetime) -> None:
-    """Deletes the rows with their tasks, transitions and deliveries, and keeps discovery from bringing them back."""
-    unforget(connection, cluster, rows)
-    connection.execute(insert(forgotten).values(cluster=cluster, forgotten_at=at), [{"job_id": key} for key in rows])
-    connection.execute(delete(jobs).where(jobs.c.id == bindparam("row")), [{"row": row} for row in rows.values()])
+def mark_forgotten(connection: Connection, cluster: str, was_over: Mapping[str, bool], at: datetime) -> None:
+    """Keeps discovery from bringing these jobs back."""
+    unforget(connection, cluster, was_over)
+    if rows := [{"job_id": job_id, "was_over": over} for job_id, over in was_over.items()]:
+        connection.execute(insert(forgotten).values(cluster=cluster, forgotten_at=at), rows)
 
 
 def unforget(connection: Connection, cluster: str, job_ids: Iterable[str]) -> None:
@@ -98,9 +98,16 @@ def unforget(connection: Connection, cluster: str, job_ids: Iterable[str]) -> No
         connection.execute(delete(forgotten).where(forgotten.c.cluster == cluster, forgotten.c.job_id.in_(batch)))
 
 
-def forgotten_at(connection: Connection, cluster: str, job_ids: Iterable[str]) -> dict[str, datetime]:
-    query = select(forgotten.c.job_id, forgotten.c.forgotten_at).where(forgotten.c.cluster == cluster)
-    return dict(rows_in(connection, query, forgotten.c.job_id, job_ids))
+class Forgotten(NamedTuple):
+    at: datetime
+    was_over: bool
+
+
+def forgotten_ones(connection: Connection, cluster: str, job_ids: Iterable[str]) -> dict[str, Forgotten]:
+    query = select(forgotten.c.job_id, forgotten.c.forgotten_at, forgotten.c.was_over).where(
+        forgotten.c.cluster == cluster
+    )
+    return {job_id: Forgotten(*rest) for job_id, *rest in rows_in(connection, query, forgotten.c.job_id, job_ids)}
 
 
 def newest_request(connection: Connection, row_ids: Iterable[int]) -> datetime | None:

@@ -10,6 +10,7 @@ from jobwatchd.model.tracked import Origin, Tracked
 from jobwatchd.processes import now
 from jobwatchd.schedulers.base import Ending
 from jobwatchd.store import Connection, arrays, changes, polling, watchlist
+from jobwatchd.store.watchlist import Forgotten
 from jobwatchd.tracking.identity import CLOCK_SLACK, Match, match
 from jobwatchd.tracking.survey import Scope
 
@@ -28,7 +29,7 @@ class Admission:
         for seen in strangers:
             families.setdefault(split_task(seen.job_id)[0] or seen.job_id, []).append(seen)
         rows = polling.current(connection, self._cluster, {*families, *(seen.job_id for seen in strangers)})
-        forgotten = watchlist.forgotten_at(connection, self._cluster, {*families, *(s.job_id for s in strangers)})
+        forgotten = watchlist.forgotten_ones(connection, self._cluster, {*families, *(s.job_id for s in strangers)})
         admitted: set[str] = set()
         plain: list[str] = []
         for head_id, family in families.items():
@@ -72,14 +73,18 @@ class Admission:
         """These get `unknown` rows at once, so that none is missed if it cannot be asked about now."""
         heads = {ending.job_id: split_task(ending.job_id)[0] or ending.job_id for ending in endings}
         rows = polling.current(connection, self._cluster, {*heads, *heads.values()})
-        forgotten = watchlist.forgotten_at(connection, self._cluster, {*heads, *heads.values()})
+        forgotten = watchlist.forgotten_ones(connection, self._cluster, {*heads, *heads.values()})
         new: dict[str | None, list[str]] = {}
         recount: set[str] = set()
         verify: set[str] = set()
         for ending in endings:
             head_id = heads[ending.job_id]
             row, head = rows.get(ending.job_id), rows.get(head_id)
-            if head is None and head_id not in forgotten and (row is None or head_id != ending.job_id):
+            if (
+                head is None
+                and not _ended_as_forgotten(ending, forgotten.get(head_id))
+                and (row is None or head_id != ending.job_id)
+            ):
                 new.setdefault(ending.owner, []).append(head_id)
             elif row and _has_ended_again(row, ending, since):
                 verify.update(job for job in (row.job_id, head_id) if job in rows)
@@ -90,11 +95,11 @@ class Admission:
         watchlist.verify(connection, [rows[job_id].id for job_id in verify], now())
         self.to_ask.update(dict.fromkeys([*(job for ids in new.values() for job in ids), *verify, *recount]))
 
-    def _is_wanted(self, seen: Observation, holder: Tracked | None, forgotten_at: datetime | None) -> bool:
+    def _is_wanted(self, seen: Observation, holder: Tracked | None, forgotten: Forgotten | None) -> bool:
         """Somebody else's job does not inherit a watch along with the id."""
         if holder and (holder.verify_since or holder.owner == seen.owner):
             return True
-        return seen.owner in self._scope and not _was_forgotten(seen, forgotten_at)
+        return seen.owner in self._scope and not _was_forgotten(seen, forgotten)
 
     def _replace(self, connection: Connection, old: Tracked) -> Origin:
         """A `track` of an ended job's id meant the newer job."""
@@ -140,8 +145,16 @@ def _not_before(seen: Observation) -> datetime | None:
     return seen.submitted_at - CLOCK_SLACK if seen.submitted_at and not seen.zoneless else None
 
 
-def _was_forgotten(seen: Observation, forgotten_at: datetime | None) -> bool:
-    return forgotten_at is not None and not (seen.submitted_at and seen.submitted_at > forgotten_at + CLOCK_SLACK)
+def _was_forgotten(seen: Observation, forgotten: Forgotten | None) -> bool:
+    if forgotten is None or (forgotten.was_over and not seen.state.ended):
+        return False
+    return not (seen.submitted_at and seen.submitted_at > forgotten.at + CLOCK_SLACK)
+
+
+def _ended_as_forgotten(ending: Ending, forgotten: Forgotten | None) -> bool:
+    if forgotten is None:
+        return False
+    return not (forgotten.was_over and ending.ended_at and ending.ended_at > forgotten.at + CLOCK_SLACK)
 
 
 def _has_ended_again(row: Tracked, ending: Ending, since: datetime) -> bool:

@@ -21,6 +21,7 @@ def upgrade() -> None:
         sa.Column("cluster", sa.Text(), nullable=False),
         sa.Column("job_id", sa.Text(), nullable=False),
         sa.Column("forgotten_at", sa.DateTime(), nullable=False),
+        sa.Column("was_over", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("cluster", "job_id"),
     )
     op.create_table(
@@ -49,7 +50,6 @@ def upgrade() -> None:
         sa.Column("last_poll_commands", sa.Integer()),
         sa.Column("failures", sa.Integer(), server_default="0", nullable=False),
         sa.Column("first_poll_at", sa.DateTime()),
-        sa.Column("pruned_before", sa.DateTime()),
         sa.Column("poll_interval_s", sa.Double()),
         sa.PrimaryKeyConstraint("name"),
     )

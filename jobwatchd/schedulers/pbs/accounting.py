@@ -27,6 +27,7 @@ _ONE_SUBMISSION = timedelta(hours=1)
 
 class Accounting(Source, History):
     name = "accounting"
+    to_enable = "an admin can let this account read accounting_dir, or a copy of it"
 
     def __init__(self, site: Site, folder: Path, verdicts: statuses.Verdicts) -> None:
         super().__init__(site)

@@ -125,6 +125,7 @@ def _read_date(text: str | None, zone: tzinfo | None, today: datetime) -> dateti
 class Checkjob(Source):
     name = "checkjob"
     per_job = True
+    to_enable = "if the site has Moab, add its folder to `path`"
     short_memory = True
 
     def ask(self, jobs: Sequence[Tracked]) -> Iterator[Answer]:

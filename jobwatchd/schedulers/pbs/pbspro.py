@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from jobwatchd.schedulers.base import Backend, LiveQueue, Source
+from jobwatchd.schedulers.base import Backend, LiveQueue, ServerSettings, Source
 from jobwatchd.schedulers.pbs import statuses
 from jobwatchd.schedulers.pbs.accounting import Accounting
 from jobwatchd.schedulers.pbs.ids import parse_id
 from jobwatchd.schedulers.pbs.pbspro_qstat import PbsProQstat
 from jobwatchd.schedulers.pbs.pbspro_submitter import PbsProSubmitter
+from jobwatchd.schedulers.pbs.server_settings import pbspro_settings
 from jobwatchd.schedulers.pbs.tracejob import Tracejob
 
 
@@ -20,3 +21,6 @@ class PbsPro(Backend):
         accounting = [Accounting(site, folder, statuses.PBSPRO)] if folder else []
         # Only with -v does tracejob tell an unknown job from logs that it cannot read.
         return PbsProQstat(site), [*accounting, Tracejob(site, statuses.PBSPRO, ["-v"])]
+
+    def server_settings(self) -> ServerSettings:
+        return pbspro_settings(self.site.runner)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from jobwatchd.schedulers.base import Backend, LiveQueue, Source
+from jobwatchd.schedulers.base import Backend, LiveQueue, ServerSettings, Source
 from jobwatchd.schedulers.pbs import statuses
 from jobwatchd.schedulers.pbs.accounting import Accounting
 from jobwatchd.schedulers.pbs.checkjob import Checkjob
 from jobwatchd.schedulers.pbs.ids import parse_torque_id
+from jobwatchd.schedulers.pbs.server_settings import torque_settings
 from jobwatchd.schedulers.pbs.torque_qstat import TorqueQstat
 from jobwatchd.schedulers.pbs.torque_submitter import TorqueSubmitter
 from jobwatchd.schedulers.pbs.tracejob import Tracejob
@@ -21,3 +22,6 @@ class Torque(Backend):
         accounting = [Accounting(site, folder, statuses.TORQUE)] if folder else []
         # Into a pipe, tracejob wraps at a width that it never initialised, unless it is given one.
         return TorqueQstat(site), [*accounting, Tracejob(site, statuses.TORQUE, ["-w", "0"]), Checkjob(site)]
+
+    def server_settings(self) -> ServerSettings:
+        return torque_settings(self.site.runner)

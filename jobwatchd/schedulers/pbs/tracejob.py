@@ -68,6 +68,7 @@ def _event(stamp: str, log: str, message: str, zone: tzinfo | None) -> Event | N
 class Tracejob(Source):
     name = "tracejob"
     per_job = True
+    to_enable = "run jobwatchd where the server's server_logs folder can be read, and tracejob is on the path"
 
     def __init__(self, site: Site, verdicts: statuses.Verdicts, options: Sequence[str]) -> None:
         super().__init__(site)

@@ -115,6 +115,7 @@ def _follows(last: Observation, run: Observation) -> bool:
 
 class Sacct(Source, History):
     name = "sacct"
+    to_enable = "an admin can set up slurmdbd"
 
     def ask(self, jobs: Sequence[Tracked]) -> Iterator[Answer]:
         runs, unreadable = self._runs([job.job_id for job in jobs])

@@ -1,0 +1,175 @@
+"""Trying every source of every cluster, to say what this site can and cannot know. Nothing is stored."""
+
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import Literal
+
+from jobwatchd.client.session import Session
+from jobwatchd.hooks.channel import open_channels
+from jobwatchd.model.errors import JobwatchdError
+from jobwatchd.model.states import State
+from jobwatchd.model.tracked import Tracked
+from jobwatchd.model.units import format_duration
+from jobwatchd.processes import now, user_name
+from jobwatchd.schedulers.base import Backend, History, ServerSettings, Source
+from jobwatchd.schedulers.registry import open_backend
+from jobwatchd.schedulers.runner import Command, Outage, Reply, Unavailable
+from jobwatchd.schedulers.text import Unreadable
+from jobwatchd.store import leases
+
+Level = Literal["ok", "note", "limit", "problem"]
+
+
+@dataclass
+class Finding:
+    cluster: str | None
+    subject: str
+    level: Level
+    text: str
+    mend: str | None = None
+    commands: list[str] = field(default_factory=list)
+
+
+def examine(session: Session) -> Iterator[Finding]:
+    yield _attempt("database", lambda: _database(session))
+    yield _attempt("hooks", lambda: f"{len(open_channels(session.config.hooks, lambda job: job))} targets can be used")
+    for name, cluster in session.clusters.items():
+        # A day of accounting logs shows as well as a month that they can be read.
+        brief = cluster.model_copy(update={"lookback": timedelta(days=1)})
+        backend = open_backend(name, brief, session.config.spool)
+        yield from _Examination(backend).findings()
+        yield from _poller(session, backend)
+
+
+def _attempt(subject: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(None, subject, "ok", check())
+    except JobwatchdError as error:
+        return Finding(None, subject, "problem", str(error))
+
+
+def _database(session: Session) -> str:
+    with session.database.read():
+        place = session.config.database
+        return f"{place if isinstance(place, Path) else 'the server'} " + (
+            "can be written" if session.database.writable() else "can only be read"
+        )
+
+
+def _poller(session: Session, backend: Backend) -> Iterator[Finding]:
+    name = backend.site.name
+    try:
+        with session.database.read() as connection:
+            holder = leases.holder(connection, backend.lease_scope(name))
+    except JobwatchdError:
+        return  # said above
+    if holder:
+        yield Finding(name, "daemon", "ok", f"polled by {holder.label}")
+    else:
+        yield Finding(name, "daemon", "note", "no process is polling now", "`jobwatchd service install` starts one")
+
+
+class _Examination:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._site = backend.site
+        self._site.budget.left = self._site.config.max_job_commands
+        self._site.warn = lambda *_, **__: None
+        self._commands: list[str] = []
+        stream = self._site.runner.stream
+
+        def noting(command: Command, timeout_s: float | None = None) -> tuple[Reply, Iterator[str]]:
+            self._commands.append(shlex.join(command.argv))
+            return stream(command, timeout_s)
+
+        self._site.runner.stream = noting  # type: ignore[method-assign]
+        self._probe = Tracked(id=0, job_id="1", state=State.UNKNOWN, tracked_at=now(), submitted_at=now())
+
+    def findings(self) -> Iterator[Finding]:
+        live = self._backend.live
+        try:
+            owners: Counter[str | None] = Counter()
+            for sighting in live.listing(None):
+                owners[sighting.owner] += 1
+                self._probe.job_id = sighting.job_id
+            list(live.ask([self._probe]))
+        except Outage as error:
+            mend = "set `path` to the folder of the scheduler's commands" if isinstance(error, Unavailable) else None
+            yield self._finding(live.name, "problem", f"{error}, so no job can be watched", mend)
+            return
+        yield self._finding(
+            live.name, "ok", f"answers, and lists {owners.total():,} jobs" if self._commands else "works"
+        )
+        if self._backend.per_host:
+            return
+        try:
+            settings = self._backend.server_settings()
+        except Outage:
+            settings = ServerSettings()
+        yield self._visibility(settings, owners)
+        working = []
+        for source in self._backend.fallbacks:
+            yield (finding := self._try(source))
+            working += [source] if finding.level == "ok" else []
+        yield from self._reach(settings, working)
+
+    def _visibility(self, settings: ServerSettings, owners: Counter[str | None]) -> Finding:
+        user = user_name()
+        if others := len(owners.keys() - {user, None}):
+            return self._finding("owners", "ok", f"{user} sees the jobs of {others:,} other users")
+        if settings.shows_others:
+            return self._finding("owners", "ok", f"{user} may see everybody's jobs")
+        wants_others = self._site.config.discover not in ("mine", "none", (user,))
+        text = (
+            "the server hides other users' jobs" if settings.shows_others is False else "no other user's job is listed"
+        )
+        mend = settings.to_show_others if wants_others else None
+        return self._finding(
+            "owners", "limit" if wants_others else "note", f"{text}; {user} may see only their own", mend
+        )
+
+    def _try(self, source: Source) -> Finding:
+        try:
+            list(source.ask([self._probe]))
+        except Unavailable as error:
+            return self._finding(source.name, "note", f"{error}, so it is skipped", source.to_enable)
+        except (Outage, Unreadable) as error:
+            return self._finding(source.name, "problem", f"{error}, so jobs that need it wait")
+        return self._finding(source.name, "ok", "answers")
+
+    def _reach(self, settings: ServerSettings, working: list[Source]) -> Iterator[Finding]:
+        """What follows from the sources that work."""
+        live, kept_s = self._backend.live, settings.keeps_ended_s
+        keeps = (
+            f"{live.name} keeps an ended job for {format_duration(kept_s)}"
+            if kept_s
+            else f"{live.name} keeps no ended job"
+        )
+        keeps = f"{live.name} does not say how long it keeps an ended job" if kept_s is None else keeps
+        lasting = [source.name for source in working if not source.short_memory]
+        if lasting:
+            yield self._finding("outcomes", "ok", f"{keeps}; after that {' or '.join(lasting)} has its outcome")
+        elif kept_s and kept_s >= 2 * self._site.config.poll_interval.total_seconds():
+            text = f"{keeps}, and no log can be read; a job that ends in a longer pause of the daemon may have no exit code"
+            yield self._finding("outcomes", "ok" if kept_s >= 86400 else "limit", text if kept_s < 86400 else keeps)
+        else:
+            text = f"{keeps}, and no log can be read, so a job that ends between two polls may have no exit code"
+            yield self._finding("outcomes", "limit", text, settings.to_keep_longer)
+        histories = [source.name for source in (*([live] if kept_s else []), *working) if isinstance(source, History)]
+        if histories:
+            yield self._finding(
+                "discovery", "ok", f"jobs that come and go unseen are found in {' and '.join(histories)}"
+            )
+        elif self._site.config.discover != "none":
+            text = f"a job that comes and goes before {live.name} is asked is not found"
+            yield self._finding(
+                "discovery", "limit", text, "submit with `jobwatchd submit`, or pipe ids to `jobwatchd track -`"
+            )
+
+    def _finding(self, subject: str, level: Level, text: str, mend: str | None = None) -> Finding:
+        commands, self._commands[:] = list(self._commands), []
+        return Finding(self._site.name, subject, level, text, mend, commands)

@@ -1,0 +1,50 @@
+"""Finding what is old enough to delete."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection, delete, exists, select
+
+from jobwatchd.model.batches import batched
+from jobwatchd.store.schema import MAX_BOUND, deliveries, forgotten, jobs
+
+
+class OldJob(NamedTuple):
+    id: int
+    cluster: str
+    job_id: str
+    ended_at: datetime
+    superseded: bool
+
+
+def old_jobs(connection: Connection, before: datetime, after_row: int, limit: int) -> list[OldJob]:
+    """An array goes whole or not at all, so a task is never returned."""
+    task = jobs.alias()
+    pending = deliveries.c.next_attempt_at.is_not(None)
+    query = select(*(jobs.c[name] for name in OldJob._fields)).where(
+        jobs.c.id > after_row,
+        jobs.c.parent.is_(None),
+        jobs.c.ended_at < before,
+        jobs.c.verify_since.is_(None),
+        ~jobs.c.stale,
+        ~exists().where(deliveries.c.job == jobs.c.id, pending),
+        ~exists().where(task.c.parent == jobs.c.id, deliveries.c.job == task.c.id, pending),
+    )
+    return [OldJob(*row) for row in connection.execute(query.order_by(jobs.c.id).limit(limit))]
+
+
+def delete_jobs(connection: Connection, row_ids: Sequence[int]) -> None:
+    """With their tasks, transitions, tags and deliveries."""
+    for batch in batched(row_ids, MAX_BOUND):
+        connection.execute(delete(jobs).where(jobs.c.id.in_(batch)))
+
+
+def delete_cluster_events(connection: Connection, before: datetime) -> None:
+    settled = (deliveries.c.job.is_(None), deliveries.c.next_attempt_at.is_(None))
+    connection.execute(delete(deliveries).where(*settled, deliveries.c.created_at < before))
+
+
+def delete_markers(connection: Connection, cluster: str, before: datetime) -> None:
+    old = (forgotten.c.cluster == cluster, forgotten.c.was_over, forgotten.c.forgotten_at < before)
+    connection.execute(delete(forgotten).where(*old))

@@ -1,0 +1,46 @@
+"""Deleting old jobs, without discovery bringing them back."""
+
+import shutil
+from datetime import datetime, timedelta
+
+from jobwatchd.config import Config
+from jobwatchd.processes import now
+from jobwatchd.store import clusters, watchlist
+from jobwatchd.store import prune as old
+from jobwatchd.store.database import Database
+
+_PER_TRANSACTION = 500
+# A pruned job's id is remembered for as long as a scheduler might offer the job again.
+_OFFERED_FOR = timedelta(days=90)
+
+
+def prune(database: Database, older_than: timedelta, *, dry_run: bool = False) -> int:
+    """Returns the number of jobs, an array counting as one. An open job stays, as does one with a pending delivery."""
+    before, last_row, count = now() - older_than, 0, 0
+    with database.read() as connection:
+        horizons = {name: _horizon(health, database.config) for name, health in clusters.all_health(connection).items()}
+    while True:
+        with database.read() if dry_run else database.write() as connection:
+            jobs = old.old_jobs(connection, before, last_row, _PER_TRANSACTION)
+            if not dry_run:
+                old.delete_jobs(connection, [job.id for job in jobs])
+                for name, horizon in horizons.items():
+                    recent = [j.job_id for j in jobs if j.cluster == name and not j.superseded and j.ended_at > horizon]
+                    watchlist.mark_forgotten(connection, name, dict.fromkeys(recent, True), now())
+                    if not jobs:
+                        old.delete_markers(connection, name, horizon)
+                if not jobs:
+                    old.delete_cluster_events(connection, before)
+        if not jobs:
+            return count
+        last_row, count = jobs[-1].id, count + len(jobs)
+        for job in () if dry_run else jobs:
+            if job.job_id.isdigit():
+                shutil.rmtree(database.config.spool / job.cluster / job.job_id, ignore_errors=True)
+
+
+def _horizon(health: clusters.Health, config: Config) -> datetime:
+    cluster = config.clusters.get(health.name)
+    return min(health.last_success_at or now(), now()) - max(
+        _OFFERED_FOR, cluster.lookback if cluster else _OFFERED_FOR
+    )
