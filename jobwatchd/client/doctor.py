@@ -154,7 +154,7 @@ class _Examination:
         if lasting:
             yield self._finding("outcomes", "ok", f"{keeps}; after that {' or '.join(lasting)} has its outcome")
         elif kept_s and kept_s >= 2 * self._site.config.poll_interval.total_seconds():
-            text = f"{keeps}, and no log can be read; a job that ends in a longer pause of the daemon may have no exit code"
+            text = f"{keeps}, and no log can be read; a job that ends in a longer pause may have no exit code"
             yield self._finding("outcomes", "ok" if kept_s >= 86400 else "limit", text if kept_s < 86400 else keeps)
         else:
             text = f"{keeps}, and no log can be read, so a job that ends between two polls may have no exit code"
@@ -167,7 +167,7 @@ class _Examination:
         elif self._site.config.discover != "none":
             text = f"a job that comes and goes before {live.name} is asked is not found"
             yield self._finding(
-                "discovery", "limit", text, "submit with `jobwatchd submit`, or pipe ids to `jobwatchd track -`"
+                "discovery", "limit", text, "use `jobwatchd submit`, or pipe ids to `jobwatchd track -`"
             )
 
     def _finding(self, subject: str, level: Level, text: str, mend: str | None = None) -> Finding:

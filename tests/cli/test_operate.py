@@ -65,7 +65,7 @@ def test_prune_spares_open_jobs_and_pending_deliveries_and_nothing_comes_back(ap
     )
     hooks = {"stuck": {"command": "false", "on": ["failed"], "per": "task"}}
     app.configure(main=torque.config | {"discover": "all"}, hooks=hooks)
-    app.run("track", 3, "6[0]")
+    app.run("track", 3, "6[]")
     app.run("run", "--once")
     assert app.run("prune", "--older-than", "9000d").stdout == "0 were pruned\n"
     app.sql("UPDATE jobs SET ended_at = datetime('now', '-2 days') WHERE ended_at IS NOT NULL")

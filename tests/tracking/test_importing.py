@@ -103,4 +103,6 @@ def test_saved_qstat_output(app, cases, form, cluster):
 def test_a_file_of_another_kind_is_refused_before_anything_is_stored(app):
     (app.folder / "notes").write_text("shopping list\n")
     assert "neither an accounting log" in app.run("import", "--cluster", "main", TORQUE_LOG, "notes", status=2).stderr
+    (app.folder / "mac").write_text((end(1, 1, 0) + end(1, 2, 3)).replace("\n", "\r"))
+    assert "carriage return" in app.run("import", "--cluster", "main", "mac", status=2).stderr
     assert not app.database.exists()

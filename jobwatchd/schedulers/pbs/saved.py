@@ -141,6 +141,10 @@ class _File:
                 head = zlib.decompressobj(wbits=31).decompress(head, _HEAD_BYTES)
         except (OSError, zlib.error) as error:
             raise UsageError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+        if b"\r" in head.rstrip() and b"\n" not in head:
+            raise UsageError(
+                f"the lines of {path} end in a bare carriage return; save it with Unix or Windows line ends"
+            )
         first = _FIRST_RECORD.search(head.decode("utf-8", "replace"))
         if first is None and head.strip():
             hint = "; save it as UTF-8" if head.startswith((b"\xff\xfe", b"\xfe\xff")) else ""
