@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.app import App
 from tests.support.commands import FakeTorque
+from tests.support.postgresql import Postgresql
 from tests.support.slurm import SlurmCluster
 
 settings.register_profile(
@@ -22,9 +23,34 @@ def pytest_runtest_makereport():
     return report
 
 
+def pytest_addoption(parser):
+    parser.addoption("--postgresql", action="store_true", help="give every test's app a PostgreSQL database")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_databases"):
+        metafunc.parametrize("app", ["sqlite", "postgresql"], indirect=True)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "both_databases: runs with an app on SQLite and with one on PostgreSQL")
+    config.addinivalue_line("markers", "on_postgresql: runs with an app on PostgreSQL")
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    """A real server that tests share, each with a database of its own. One that stops it must start it again."""
+    with Postgresql() as server:
+        yield server
+
+
 @pytest.fixture
-def app(tmp_path):
+def app(tmp_path, request):
     app = App(tmp_path)
+    by_default = request.config.getoption("--postgresql") or request.node.get_closest_marker("on_postgresql")
+    if getattr(request, "param", "postgresql" if by_default else "sqlite") == "postgresql":
+        app.url = request.getfixturevalue("postgresql").new_database()
+        app.configure(main={"scheduler": "local"})
     yield app
     app.close()
 

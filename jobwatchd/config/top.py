@@ -12,6 +12,7 @@ from jobwatchd.config.hook import HookConfig
 from jobwatchd.config.metrics import MetricsConfig
 from jobwatchd.config.values import Interval, Keyword, Name, Section, anchored
 
+_POSTGRESQL_URLS = ("postgresql://", "postgresql+psycopg://", "postgres://")
 _SQLITE_URLS = ("sqlite:///", "sqlite+pysqlite:///")
 
 
@@ -33,12 +34,17 @@ class Config(Section):
         if not isinstance(value, str | Path):
             raise ValueError("must be a path or a URL")
         text = str(value).strip()
+        if text.startswith(_POSTGRESQL_URLS):
+            # The rest of the password would be taken for the host, and shown in messages.
+            if text.count("@") > 1:
+                raise ValueError("write an @ in a name or password as %40")
+            return text
         if text.startswith(_SQLITE_URLS):
             text = text.partition(":///")[2].partition("?")[0]
         if text in (":memory:", "sqlite://"):
             raise ValueError("must be a file, as commands share it")
         if "://" in text:
-            raise ValueError("must be a path or an sqlite:/// URL")
+            raise ValueError("must be a path, or an sqlite:/// or postgresql:// URL")
         return anchored(text, info)
 
     @model_validator(mode="after")

@@ -1,13 +1,20 @@
+import gc
+import os
 import sqlite3
+import threading
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from jobwatchd.config import Config
+from jobwatchd import Client
+from jobwatchd.config import load_config
+from jobwatchd.store import clusters
 from jobwatchd.store.database import Database
+from jobwatchd.store.leases import LeaseLost, Leases
 from jobwatchd.store.schema import REVISIONS, VERSION_TABLE, metadata
 from tests.support.app import ROOT
 
@@ -23,30 +30,74 @@ CONTRACT = {
 }
 
 
-def test_the_migrations_build_the_schema_that_the_code_uses(tmp_path):
+@pytest.mark.both_databases
+def test_the_migrations_build_the_schema_that_the_code_uses(app):
     scripts = ScriptDirectory(str(ROOT / "migrations")).walk_revisions()
     assert tuple(script.revision for script in scripts)[::-1] == REVISIONS
-    with Database(Config(database=tmp_path / "jobs.db")).write() as connection:
+    with Database(load_config(app.config_path)).write() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, metadata) == []
 
 
+@pytest.mark.both_databases
 def test_the_public_columns_exist(app):
     app.run("track", "1")
     for table, columns in CONTRACT.items():
-        assert set(columns.split()) <= {row["name"] for row in app.sql(f"PRAGMA table_info({table})")}
+        assert app.sql(f"SELECT {', '.join(columns.split())} FROM {table} WHERE 1 = 0") == []
 
 
+@pytest.mark.both_databases
 def test_a_missing_database_reads_as_empty_and_is_not_created(app):
     assert app.run("list", "--json").stdout == "[]\n"
     assert "is not tracked" in app.run("show", "1", status=1).stderr
     assert not app.database.exists()
+    assert not (app.url and app.sql("SELECT 1 FROM pg_tables WHERE schemaname = 'public'"))
 
 
+@pytest.mark.both_databases
 def test_processes_that_race_to_create_it_all_succeed(app):
     racers = [app.start("track", number) for number in range(6)]
     assert [racer.wait() for racer in racers] == [0] * 6
     assert len(app.sql("SELECT * FROM jobs")) == 6
+
+
+@pytest.mark.both_databases
+def test_writers_take_turns_and_a_reader_sees_one_state(app):
+    def count_up():
+        database = Database(load_config(app.config_path))
+        for _ in range(15):
+            with database.write() as connection:
+                clusters.save(connection, "main", "local", failures=clusters.health(connection, "main").failures + 1)
+
+    app.run("track", "1")
+    with Database(load_config(app.config_path)).read() as connection:
+        writers = [threading.Thread(target=count_up) for _ in range(3)]
+        for step in (threading.Thread.start, threading.Thread.join):
+            for writer in writers:
+                step(writer)
+        assert clusters.health(connection, "main").failures == 0
+    assert app.sql("SELECT failures FROM clusters") == [{"failures": 45}]
+
+
+@pytest.mark.both_databases
+def test_a_holder_whose_lease_was_taken_cannot_write(app):
+    database = Database(load_config(app.config_path))
+    with Leases(database, timedelta(hours=1)) as first, Leases(database, timedelta(hours=1)) as second:
+        assert first.acquire("main") is None
+        assert second.acquire("main").pid == os.getpid()
+        app.sql("UPDATE _leases SET expires_at = '2001-01-01 00:00:00.000000'")
+        assert second.acquire("main") is None
+        with pytest.raises(LeaseLost), first.write("main"):
+            pass
+
+
+@pytest.mark.both_databases
+def test_a_client_holds_no_descriptor_between_calls(app):
+    gc.collect()
+    before, client = set(os.listdir("/proc/self/fd")), Client(app.config_path)  # noqa: PTH208
+    client.wait(client.track("1"))
+    assert [job.state for job in client.list()] == ["lost"]
+    assert set(os.listdir("/proc/self/fd")) <= before  # noqa: PTH208
 
 
 def foreign(app):

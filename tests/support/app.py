@@ -10,6 +10,8 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from tests.support import postgresql
+
 COMMAND = str(Path(sys.executable).with_name("jobwatchd"))
 ROOT = Path(__file__).parents[2]
 
@@ -36,6 +38,7 @@ class App:
         self.folder = folder
         self.config_path = folder / "config.toml"
         self.database = folder / "jobs.db"
+        self.url = None  # of a PostgreSQL database to use instead
         self.log = folder / "daemon.log"
         self.env = os.environ | {"JOBWATCHD_CONFIG": str(self.config_path), "TZ": "UTC"}
         self.env |= {"XDG_STATE_HOME": str(folder / "state"), "XDG_CONFIG_HOME": str(folder / "xdg")}
@@ -51,25 +54,25 @@ class App:
         """Clusters poll every second, with no grace and no discovery, and a hook records every end."""
         defaults = {"poll_interval": "1s", "grace": "0s", "discover": "none"}
         values = {
-            "database": self.database,
+            "database": self.url or self.database,
             "clusters": {name: defaults | cluster for name, cluster in clusters.items()},
             "hooks": {"record": self.recording_hook} if hooks is None else hooks,
         } | (settings or {})
         self.config_path.write_text("".join(f"{key} = {_toml_value(value)}\n" for key, value in values.items()))
 
-    def run(self, *arguments, status=0, **options):
+    def run(self, *arguments, status=0, command=(COMMAND,), **options):
         """`status=None` accepts any exit status."""
         options = {"env": self.env, "cwd": self.folder, "text": True, "timeout": 240} | options
-        result = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, **options)
+        result = subprocess.run([*command, *map(str, arguments)], capture_output=True, **options)
         assert "Traceback" not in str(result.stderr), result.stderr
         assert status is None or result.returncode == status, (result.returncode, result.stdout, result.stderr)
         return result
 
-    def start(self, *arguments, **options):
+    def start(self, *arguments, command=(COMMAND,), **options):
         """In the background; without arguments, the daemon. Its stderr goes to `log`."""
         with self.log.open("ab") as log:
             options = {"env": self.env, "cwd": self.folder, "stderr": log, "text": True} | options
-            self._processes.append(subprocess.Popen([COMMAND, *map(str, arguments or ["run"])], **options))
+            self._processes.append(subprocess.Popen([*command, *map(str, arguments or ["run"])], **options))
         return self._processes[-1]
 
     def script(self, body, name="job.sh"):
@@ -79,6 +82,8 @@ class App:
         return path
 
     def sql(self, query, *values):
+        if self.url:
+            return postgresql.query(self.url, query, *values)
         with closing(sqlite3.connect(self.database, timeout=30)) as connection, connection:
             connection.row_factory = sqlite3.Row
             return [dict(row) for row in connection.execute(query, values)]

@@ -1,0 +1,38 @@
+"""What differs between SQLite and PostgreSQL."""
+
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from sqlalchemy import Connection
+
+PATIENCE_S = 60  # for a lock that another process holds
+
+
+class Storage(Protocol):
+    label: str  # for messages, so without a password
+    keep_open: bool  # whether connections outlast a transaction
+
+    def exists(self) -> bool: ...
+
+    def writable(self) -> bool: ...
+
+    def reader(self) -> AbstractContextManager[Connection]: ...
+
+    def writer(self, *, migrating: bool) -> AbstractContextManager[Connection]:
+        """For one thread at a time."""
+
+    def begin_reading(self, connection: Connection) -> None:
+        """All the statements that follow see one state."""
+
+    def begin_writing(self, connection: Connection) -> None:
+        """No other write transaction runs until this one ends."""
+
+    def commit(self, connection: Connection) -> None: ...
+
+    def is_busy(self, error: BaseException | None) -> bool:
+        """Whether a begin or a commit that raised this can be tried again."""
+
+    def explain(self, error: BaseException | None) -> str:
+        """A driver's error as one line."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,64 @@
+"""Polls without a pause, with the daemon's own poller and outbox worker, and prints what the process holds.
+
+usage: python -m tests.faults.soak POLLS FOLDER_OF_THE_STAND_IN
+"""
+
+import gc
+import json
+import os
+import sys
+import threading
+import time
+from pathlib import Path
+
+from jobwatchd.config import load_config
+from jobwatchd.daemon.loop import poll_guarded
+from jobwatchd.hooks.worker import Worker
+from jobwatchd.store.database import Database
+from jobwatchd.store.leases import Leases
+from jobwatchd.tracking.poller import Poller
+from tests.support.commands import torque_job
+
+POLLS_PER_JOB = 50
+
+
+def holdings():
+    gc.collect()
+    return {
+        "resident_kb": int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") // 1024,
+        "objects": len(gc.get_objects()),
+        "threads": threading.active_count(),
+        "descriptors": len(list(Path("/proc/self/fd").iterdir())),
+    }
+
+
+def has_children():
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def main(polls, folder):
+    config, stop, samples, errors = load_config(), threading.Event(), [], 0
+    database = Database(config, stop)
+    poller, worker = Poller("main", config.clusters["main"], config, database, stop), Worker(database, config, stop)
+    with Leases(database, config.lease) as leases:
+        for number in range(polls):
+            job, step = divmod(number, POLLS_PER_JOB)
+            if step == 1:
+                (folder / "jobs.xml").write_text("garbage")
+            elif step in (0, 2, 3):
+                (folder / "jobs.xml").write_text(f"<Data>{torque_job(job + 1, *('C', 0) * (step == 3))}</Data>")
+            errors += bool(poll_guarded(poller, leases).error)
+            if step == 3:
+                worker.drain()
+            if (number + 1) % (polls // 5) == 0:
+                time.sleep(0.5)  # for the last delivery's thread
+                samples.append(holdings())
+    print(json.dumps({"samples": samples, "errors": errors, "children": has_children()}))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), Path(sys.argv[2]))

@@ -1,0 +1,35 @@
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.faults.soak import POLLS_PER_JOB
+from tests.support.app import ROOT
+
+POLLS = 10_000
+
+
+@pytest.fixture
+def in_memory():
+    """Syncing each poll to a disk would take longer than the poll."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        yield Path(folder)
+
+
+def test_ten_thousand_polls_leave_memory_threads_and_descriptors_flat_and_no_zombie(app, torque, in_memory):
+    app.database = in_memory / "jobs.db"
+    app.configure(main=torque.config | {"discover": "all"})
+    # Built-in commands only, as this is run 10,000 times.
+    (torque.folder / "qstat").write_text(f'#!/bin/sh\nread -r jobs <{torque.folder}/jobs.xml; echo "$jobs"\n')
+    soak = [sys.executable, "-m", "tests.faults.soak"]
+    result = json.loads(app.run(POLLS, torque.folder, command=soak, cwd=ROOT, timeout=1800).stdout.splitlines()[-1])
+    print(result)
+    warm, *_, last = result["samples"]
+    assert last["resident_kb"] - warm["resident_kb"] < 3000  # SQLite's cache alone may grow to 2,000
+    assert last["objects"] - warm["objects"] < 1000
+    assert last["threads"] <= warm["threads"]
+    assert last["descriptors"] <= warm["descriptors"]
+    assert not result["children"]
+    assert result["errors"] == len(app.events()) == POLLS // POLLS_PER_JOB
