@@ -28,10 +28,11 @@ def logs(job_text: str, errors: bool, follow: bool) -> None:
       jobwatchd logs 4300_7 --stderr
     """
     from jobwatchd.client import records
-    from jobwatchd.client.output import copy_output
+    from jobwatchd.client.output import copy_output, require_local_files
 
     client = open_client()
     job, printed = client.get(job_text), 0
+    require_local_files(client._session, job.cluster, "logs")
     if not job.state.ended and not job.stdout_path:
         with suppress(WaitTimeoutError):
             client.wait(job, 0)  # one poll, for the path

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from jobwatchd.cli import control, hooks, importing, listing, logs, operate, run, show, submit, track, wait
+from jobwatchd.cli import control, hooks, importing, listing, logs, operate, run, service, show, submit, track, wait
 from jobwatchd.cli.common import config_option, say
 from jobwatchd.model.errors import JobwatchdError, UsageError
 
@@ -27,7 +27,7 @@ def cli() -> None:
 _COMMANDS = (
     *(run.run, track.track, track.forget, listing.list_jobs, show.show, wait.wait, logs.logs, importing.import_files),
     *(submit.submit, submit.allocate, control.cancel, control.hold, control.release, hooks.hooks),
-    *(operate.status, operate.doctor, operate.prune),
+    *(operate.status, operate.doctor, operate.prune, service.service),
 )
 for _command in _COMMANDS:
     cli.add_command(_command)

@@ -90,7 +90,7 @@ class Client:
 
         It polls by itself when no daemon does; with a timeout of 0, once. `output` also waits for the output files.
         """
-        from jobwatchd.client.output import wait_for_output
+        from jobwatchd.client.output import require_local_files, wait_for_output
         from jobwatchd.client.waiting import wait_for
 
         try:
@@ -98,7 +98,10 @@ class Client:
         except ValueError as error:
             raise UsageError(str(error)) from None
         deadline = time.monotonic() + seconds
-        ended = wait_for(self._session, self._session.names(as_texts(jobs), stored_first=True), seconds)
+        names = self._session.names(as_texts(jobs), stored_first=True)
+        for name in names if output else ():
+            require_local_files(self._session, name.cluster, "wait --output")
+        ended = wait_for(self._session, names, seconds)
         if output:
             wait_for_output(self._session, ended, deadline)
         return _like(jobs, ended)

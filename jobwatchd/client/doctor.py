@@ -14,7 +14,7 @@ from jobwatchd.model.errors import JobwatchdError
 from jobwatchd.model.states import State
 from jobwatchd.model.tracked import Tracked
 from jobwatchd.model.units import format_duration
-from jobwatchd.processes import now, user_name
+from jobwatchd.processes import now
 from jobwatchd.schedulers.base import Backend, History, ServerSettings, Source
 from jobwatchd.schedulers.registry import open_backend
 from jobwatchd.schedulers.runner import Command, Outage, Reply, Unavailable
@@ -97,6 +97,7 @@ class _Examination:
                 owners[sighting.owner] += 1
                 self._probe.job_id = sighting.job_id
             list(live.ask([self._probe]))
+            self._site.user()  # a remote cluster is asked for it, which can fail too
         except Outage as error:
             mend = "set `path` to the folder of the scheduler's commands" if isinstance(error, Unavailable) else None
             yield self._finding(live.name, "problem", f"{error}, so no job can be watched", mend)
@@ -118,7 +119,7 @@ class _Examination:
         yield from self._reach(settings, working)
 
     def _visibility(self, settings: ServerSettings, owners: Counter[str | None]) -> Finding:
-        user = user_name()
+        user = self._site.user()
         if others := len(owners.keys() - {user, None}):
             return self._finding("owners", "ok", f"{user} sees the jobs of {others:,} other users")
         if settings.shows_others:

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from jobwatchd.client.session import Session
 from jobwatchd.log import log
-from jobwatchd.model.errors import JobwatchdError, WaitTimeoutError
+from jobwatchd.model.errors import JobwatchdError, UsageError, WaitTimeoutError
 from jobwatchd.model.job import Job
 from jobwatchd.model.states import Reason
 from jobwatchd.processes import now
@@ -19,6 +19,12 @@ from jobwatchd.store import queries
 
 # A copy that has not arrived by then has failed.
 _COPY_BACK_WITHIN = timedelta(minutes=10)
+
+
+def require_local_files(session: Session, cluster: str, what: str) -> None:
+    """A file of the same path on this machine would be another file."""
+    if cluster in session.config.clusters and (host := session.config.clusters[cluster].ssh):
+        raise UsageError(f"{what} cannot be used with ssh: the files of {cluster}'s jobs are on {host}")
 
 
 def wait_for_output(session: Session, jobs: list[Job], deadline: float) -> None:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from pathlib import Path
 
 from jobwatchd.client.dependencies import pending_dependencies
 from jobwatchd.client.names import Name
@@ -15,7 +14,7 @@ from jobwatchd.model.errors import DatabaseError, SchedulerError, UsageError
 from jobwatchd.model.ids import task_id
 from jobwatchd.model.job import Job
 from jobwatchd.model.spec import JobSpec
-from jobwatchd.processes import now, user_name
+from jobwatchd.processes import now
 from jobwatchd.schedulers.runner import Command
 from jobwatchd.schedulers.slurm.submitter import SlurmSubmitter
 from jobwatchd.schedulers.submission.request import Request, directive_value, expand
@@ -33,15 +32,20 @@ class Submission:
         self._session = session
         self._submitter = submitter = session.backend(cluster).submitter()
         self._cluster = submitter.site.name
+        runner = submitter.site.runner
         script = Script.of(spec) if with_script else None
         directives = script.directives(submitter.directive_prefix) if script and submitter.directive_prefix else []
         spec = _with_defaults(spec, submitter, directives, with_script)
         spec = replace(spec, tags=checked_tags(spec.tags))
+        host = submitter.site.config.ssh
+        if host and spec.copy_env:
+            raise UsageError("--copy-env cannot be used with ssh; pass each variable with --env")
         declares_array = _is_set("array", submitter, [*directives, *spec.native])
         dependencies = pending_dependencies(session, self._cluster, spec)
-        self._request = Request(spec, script, directives, dependencies, _here(), declares_array)
-        if not Path(self._request.work_dir).is_dir():
-            raise UsageError(f"--chdir: there is no folder {self._request.work_dir}")
+        self._request = Request(spec, script, directives, dependencies, runner.folder(), declares_array)
+        self._owner = submitter.site.user()
+        if not runner.is_folder(self._request.work_dir):
+            raise UsageError(f"--chdir: there is no folder {self._request.work_dir}" + (f" on {host}" if host else ""))
         self.plan: Plan = submitter.plan(self._request)
 
     def submit(self) -> Job:
@@ -61,11 +65,11 @@ class Submission:
         try:
             with self._session.database.write() as connection:
                 self._session.register(connection, self._cluster)
-                row = submitted.track(connection, *name, began, _storable(request.spec.name), user_name())
+                row = submitted.track(connection, *name, began, _storable(request.spec.name), self._owner)
                 watchlist.add_tags(connection, [row], request.spec.tags)
                 submitted.expect_output(connection, row, stdout, stderr, pinned=self.plan.pinned)
                 tasks = [task_id(job_id, index) for index in request.indices or ()]
-                submitted.declare_tasks(connection, self._cluster, row, tasks, began, user_name())
+                submitted.declare_tasks(connection, self._cluster, row, tasks, began, self._owner)
                 return load(connection, [name])[0]
         except DatabaseError as error:
             raise DatabaseError(f"{name} was submitted, but is not tracked: {error}") from None
@@ -90,13 +94,6 @@ def _with_defaults(spec: JobSpec, submitter: Submitter, directives: Sequence[str
         values.pop("queue", None)
     native = spec.native if isinstance(spec.native, str) else (*defaults.native, *spec.native)
     return replace(spec, native=native, **values)
-
-
-def _here() -> str:
-    try:
-        return str(Path.cwd())
-    except OSError:
-        raise UsageError("the current folder no longer exists") from None
 
 
 def _storable(text: str | None) -> str | None:

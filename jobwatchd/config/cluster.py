@@ -19,6 +19,7 @@ SOURCES: dict[Scheduler, tuple[str, ...]] = {
     "slurm": ("squeue", "sacct"),
     "local": ("process", "status"),
 }
+_HOST = re.compile(r"\w[\w.@:%/\[\]-]*", re.ASCII)
 _USER_NAME = re.compile(r"[^\s,\x00-][^\s,\x00]*")
 
 
@@ -43,6 +44,31 @@ class ClusterConfig(Section):
         if isinstance(values, dict) and str(values.get("scheduler")).strip().lower() == "local":
             return {"poll_interval": "2s"} | values
         return values
+
+    @model_validator(mode="before")
+    @classmethod
+    def _remote_paths_are_absolute(cls, values: Any) -> Any:
+        """Checked before ~ and relative paths are given their meaning on this machine."""
+        if isinstance(values, dict) and values.get("ssh"):
+            path = values.get("path", ())
+            if not all(str(folder).startswith("/") for folder in (path if isinstance(path, list | tuple) else [path])):
+                raise ValueError("path: with ssh, each folder must be an absolute path on that host")
+        return values
+
+    @field_validator("ssh")
+    @classmethod
+    def _host(cls, value: str | None) -> str | None:
+        if value is not None and not _HOST.fullmatch(value):
+            raise ValueError("must be a host or user@host, not starting with -; options belong in ~/.ssh/config")
+        return value
+
+    @model_validator(mode="after")
+    def _ssh_reads_no_files(self) -> Self:
+        if self.ssh and self.scheduler == "local":
+            raise ValueError("ssh cannot be used with the local scheduler")
+        if self.ssh and self.accounting_dir:
+            raise ValueError("accounting_dir cannot be read through ssh")
+        return self
 
     @field_validator("discover", mode="before")
     @classmethod

@@ -10,4 +10,4 @@ from jobwatchd.config.values import LocalPath, Section
 class MetricsConfig(Section):
     textfile: LocalPath | None = None
     port: Annotated[StrictInt, Field(ge=1, le=65535)] | None = None
-    address: str = "127.0.0.1"
+    address: Annotated[str, Field(pattern=r"^[\w.:%-]+$")] = "127.0.0.1"

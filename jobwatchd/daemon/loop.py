@@ -16,6 +16,7 @@ from jobwatchd.store.leases import Leases
 from jobwatchd.tracking.poller import Polled, Poller, pause_after
 
 _LATE_S = 2
+_STOPPED = Polled("stopped")
 
 
 def poll_guarded(poller: Poller, leases: Leases) -> Polled:
@@ -26,7 +27,7 @@ def poll_guarded(poller: Poller, leases: Leases) -> Polled:
         log.error("a poll cannot be recorded; it will be repeated", cluster=poller.name, cause=str(error))
         return Polled(str(error))
     except Stopping:
-        return Polled("stopped")
+        return _STOPPED
     except Exception as error:
         log.exception("a poll failed through a fault in jobwatchd", cluster=poller.name)
         return Polled(repr(error))
@@ -35,8 +36,16 @@ def poll_guarded(poller: Poller, leases: Leases) -> Polled:
 class Ticker:
     """One cluster's ticks. It backs off by skipping them: a job that calls APScheduler can deadlock its shutdown."""
 
-    def __init__(self, poller: Poller, leases: Leases, after_poll: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        poller: Poller,
+        leases: Leases,
+        after_poll: Callable[[], None],
+        count: Callable[[str, Polled, float, int], None],
+    ) -> None:
         self.poller = poller
+        self.status = f"{poller.name}: first poll"
+        self._count = count
         self.interval_s = poller.cluster.poll_interval.total_seconds()
         self.busy = threading.Lock()
         self.last_tick = time.monotonic()
@@ -45,12 +54,24 @@ class Ticker:
         self._not_before = 0.0
         self._standing_by_for: ProcessId | None = None
 
+    def active_at(self) -> float:
+        """When it last worked, by the monotonic clock. Waiting for a tick that is not yet due counts as work."""
+        if self.busy.locked():
+            return max(self.last_tick, self.poller.active_at)
+        return min(time.monotonic(), self.last_tick + self.interval_s + _LATE_S)
+
     def tick(self) -> None:
         with self.busy:
             began = self.last_tick = time.monotonic()
             if began < self._not_before:
                 return
+            commands_before = self.poller.commands_run
             result = poll_guarded(self.poller, self._leases)
+            if result is _STOPPED:
+                return
+            self._count(self.poller.name, result, time.monotonic() - began, self.poller.commands_run - commands_before)
+            standing_by = result.held_by and f"standing by for {result.held_by.label}"
+            self.status = f"{self.poller.name}: {standing_by or (result.error or 'ok')[:200]}"
             if result.held_by and result.held_by != self._standing_by_for:
                 log.info("standing by", cluster=self.poller.name, polled_by=result.held_by.label)
             self._standing_by_for = result.held_by

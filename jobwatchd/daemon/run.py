@@ -1,55 +1,131 @@
-"""The daemon's life, from start to stop."""
+"""The daemon's life, from start through reloads to stop."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from jobwatchd.config import Config
-from jobwatchd.daemon import systemd
+from jobwatchd.daemon import chores, systemd
+from jobwatchd.daemon.exporter import Exporter
 from jobwatchd.daemon.loop import Loop, Ticker, poll_guarded
 from jobwatchd.hooks.worker import Worker
-from jobwatchd.log import log
+from jobwatchd.log import log, log_to_stderr
+from jobwatchd.model.errors import ConfigError, JobwatchdError
 from jobwatchd.schedulers.detect import detect
 from jobwatchd.store.database import Database
 from jobwatchd.store.leases import Leases
 from jobwatchd.tracking.poller import Poller
 
 _MAX_POLLS_AT_ONCE = 16
-
-
-def _open(config: Config, stop: threading.Event) -> tuple[Database, list[Poller], Worker]:
-    clusters = config.clusters or detect(stop)
-    database = Database(config, stop)
-    worker = Worker(database, config, stop)
-    database.prepare()
-    return database, [Poller(name, cluster, config, database, stop) for name, cluster in clusters.items()], worker
+_BEAT_S = 0.5
+_TEXTFILE_EVERY_S = 15
+_PRUNE_EVERY_S = 3600
+_NEED_A_RESTART = ("database", "journal_mode", "read_group")
 
 
 def run_once(config: Config, stop: threading.Event) -> bool:
     """Returns whether every cluster could be asked."""
-    database, pollers, worker = _open(config, stop)
+    clusters = config.clusters or detect(stop)
+    database = Database(config, stop)
+    worker = Worker(database, config, stop)
+    database.prepare()
+    pollers = [Poller(name, cluster, config, database, stop) for name, cluster in clusters.items()]
     with Leases(database, config.lease) as leases, ThreadPoolExecutor(_MAX_POLLS_AT_ONCE) as pool:
         results = list(pool.map(partial(poll_guarded, leases=leases), pollers))
     for poller, result in zip(pollers, results, strict=True):
         if result.held_by:
             log.warning("skipped: another process is polling it", cluster=poller.name, polled_by=result.held_by.label)
     worker.drain()
+    chores.attempt("retention", partial(chores.apply_retention, database))
+    chores.attempt("metrics", partial(Exporter(database).configure, config.metrics.model_copy(update={"port": None})))
     return not any(result.error for result in results)
 
 
-def run_forever(config: Config, stop: threading.Event) -> None:
-    database, pollers, worker = _open(config, stop)
-    delivering = threading.Thread(target=worker.run, name="outbox", daemon=True)
-    with Leases(database, config.lease) as leases:
-        loop = Loop([Ticker(poller, leases, worker.wake) for poller in pollers])
+class Daemon:
+    """A reload replaces the pollers. The database, the metrics and the deliveries under way carry on."""
+
+    def __init__(
+        self, config: Config, load: Callable[[], Config], stop: threading.Event, reload: threading.Event
+    ) -> None:
+        self._config = config
+        self._load = load
+        self._stop = stop
+        self._reload = reload
+        self._clusters = config.clusters or detect(stop)
+        self._database = Database(config, stop)
+        self._worker = Worker(self._database, config, stop)
+        self._exporter = Exporter(self._database)
+        self._watchdog = systemd.Watchdog()
+        self._refusal: str | None = None
+
+    def run(self) -> None:
+        self._database.prepare()
+        self._exporter.configure(self._config.metrics)
+        delivering = threading.Thread(target=self._worker.run, name="outbox", daemon=True)
         delivering.start()
-        loop.start()
-        log.info("started", clusters=[poller.name for poller in pollers], hooks=list(config.hooks))
-        systemd.notify("READY=1")
-        while not stop.wait(1):
-            loop.rearm_overdue()
-        systemd.notify("STOPPING=1")
-        worker.wake()
-        loop.shut_down()
+        take_over = self._serve("started")
+        while take_over:
+            take_over()
+            take_over = self._serve("reloaded")
         delivering.join()
-    log.info("stopped")
+        log.info("stopped")
+
+    def _serve(self, announcement: str) -> Callable[[], None] | None:
+        """Polls until the stop, or until a new configuration is accepted: then it returns what puts that in force."""
+        config, database, over = self._config, self._database, threading.Event()
+        pollers = [Poller(name, cluster, config, database, over) for name, cluster in self._clusters.items()]
+        with Leases(database, config.lease) as leases:
+            loop = Loop([Ticker(poller, leases, self._worker.wake, self._exporter.count_poll) for poller in pollers])
+            loop.start()
+            try:
+                if config.retention:
+                    chores.repeat("retention", partial(chores.apply_retention, database), _PRUNE_EVERY_S, over)
+                if config.metrics.textfile:
+                    chores.repeat("metrics", self._exporter.write_textfile, _TEXTFILE_EVERY_S, over)
+                log.info(announcement, clusters=list(self._clusters), hooks=list(config.hooks))
+                systemd.notify("READY=1")
+                return self._supervise(loop)
+            finally:
+                over.set()
+                loop.shut_down()
+
+    def _supervise(self, loop: Loop) -> Callable[[], None] | None:
+        shown = None
+        while not self._stop.wait(_BEAT_S):
+            if self._reload.is_set() and (take_over := self._try_reload()):
+                return take_over
+            loop.rearm_overdue()
+            self._watchdog.feed(min(self._worker.active_at, *(ticker.active_at() for ticker in loop.tickers)))
+            notes = [f"reload refused ({self._refusal})"] if self._refusal else []
+            if (status := "; ".join([*notes, *(ticker.status for ticker in loop.tickers)])) != shown:
+                systemd.notify(systemd.status(shown := status))
+        systemd.notify("STOPPING=1")
+        self._worker.wake()
+        return None
+
+    def _try_reload(self) -> Callable[[], None] | None:
+        self._reload.clear()
+        systemd.notify("RELOADING=1")
+        try:
+            config = self._load()
+            if changed := [key for key in _NEED_A_RESTART if getattr(config, key) != getattr(self._config, key)]:
+                raise ConfigError(f"a change of {changed[0]} needs a restart")
+            clusters = config.clusters or detect(self._stop)
+            channels = self._worker.open_channels(config)
+            # Last, as it is the one check that changes something when it passes.
+            self._exporter.configure(config.metrics)
+        except Exception as error:
+            # Another error's text could hold a secret.
+            self._refusal = str(error) if isinstance(error, JobwatchdError) else type(error).__name__
+            log.error("the new configuration is refused, and the old one stays", cause=self._refusal)
+            systemd.notify("READY=1")
+            return None
+
+        def take_over() -> None:
+            self._config = self._database.config = config
+            self._clusters, self._refusal = clusters, None
+            self._worker.use(config, channels)
+            log_to_stderr(config.log_level, as_json=config.log_format == "json")
+
+        return take_over

@@ -1,4 +1,4 @@
-"""Stopping on a signal, in time."""
+"""Stopping on a signal, in time, and noting a request to reload."""
 
 import os
 import signal
@@ -9,18 +9,19 @@ from jobwatchd.log import log
 _STOP_WITHIN_S = 4
 
 
-def stop_on_signals(stop: threading.Event, status: int) -> None:
+def handle_signals(stop: threading.Event, status: int, reload: threading.Event | None) -> None:
     """If a thread is stuck, as on a dead NFS mount, the process exits anyway, with `status`."""
     reader, writer = os.pipe()
 
     def watch() -> None:
-        os.read(reader, 1)
+        while os.read(reader, 1)[0] == signal.SIGHUP and reload:
+            reload.set()
         stop.set()
         threading.Event().wait(_STOP_WITHIN_S)
         log.warning("exiting without waiting any longer")
         os._exit(status)
 
-    # A handler must not touch the event itself: it could interrupt the main thread while that holds its lock.
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: os.write(writer, b"!"))
+    # A handler must not touch an event itself: it could interrupt the main thread while that holds its lock.
+    for number in (signal.SIGTERM, signal.SIGINT, *([signal.SIGHUP] if reload else [])):
+        signal.signal(number, lambda received, _: os.write(writer, bytes([received])))
     threading.Thread(target=watch, name="signals", daemon=True).start()

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
-from jobwatchd.config import Config
+from jobwatchd.config import Config, HookConfig
 from jobwatchd.hooks.channel import Channel, open_channels
 from jobwatchd.hooks.failure import DeliveryFailed, next_attempt
 from jobwatchd.log import log
@@ -44,10 +44,21 @@ class Worker:
     def __init__(self, database: Database, config: Config, stop: threading.Event) -> None:
         self._database = database
         self._hooks = config.hooks
-        self._channels = open_channels(config.hooks, partial(_find_log, database))
+        self._channels = self.open_channels(config)
+        self._configured = threading.Lock()
+        self.active_at = time.monotonic()
         self._stop = stop
         self._wake = threading.Event()
         self._in_flight: dict[int, Lane] = {}  # by the first row of each claim
+
+    def open_channels(self, config: Config) -> dict[Lane, Channel]:
+        return open_channels(config.hooks, partial(_find_log, self._database, config))
+
+    def use(self, config: Config, channels: dict[Lane, Channel]) -> None:
+        """Attempts under way finish as they began."""
+        # Without the lock, a look that began with the old hooks would take a new hook's deliveries for a removed one's.
+        with self._configured:
+            self._hooks, self._channels = config.hooks, channels
 
     def wake(self) -> None:
         self._wake.set()
@@ -57,8 +68,10 @@ class Worker:
         with suppress(Stopping):
             while not self._stop.is_set():
                 self._wake.clear()
+                self.active_at = time.monotonic()
                 try:
-                    self._start_due(now())
+                    with self._configured:
+                        self._start_due(now())
                 except DatabaseError as error:
                     log.error("the outbox cannot be read", cause=str(error))
                     self._stop.wait(5)
@@ -112,14 +125,14 @@ class Worker:
                 claims += [(lane, claim) for claim in found if claim.row_ids[0] not in self._in_flight]
         for lane, claim in claims:
             self._in_flight[claim.row_ids[0]] = lane
-            threading.Thread(target=self._deliver, args=(lane, claim), name=f"hook {lane.hook}", daemon=True).start()
+            task = (lane, self._hooks[lane.hook], self._channels[lane], claim)
+            threading.Thread(target=self._deliver, args=task, name=f"hook {lane.hook}", daemon=True).start()
         return len(claims)
 
-    def _deliver(self, lane: Lane, claim: Claim) -> None:
-        hook = self._hooks[lane.hook]
+    def _deliver(self, lane: Lane, hook: HookConfig, channel: Channel, claim: Claim) -> None:
         about = {"hook": lane.hook, "target": hook.targets[lane.lane], "event_id": claim.event["id"]}
         try:
-            failure = attempt(self._channels[lane], claim.event, self._stop)
+            failure = attempt(channel, claim.event, self._stop)
             if failure is None:
                 self._settle(claim, None, None)
                 log.info("hook delivered", **about)
@@ -150,7 +163,9 @@ class Worker:
                     raise Stopping from None
 
 
-def _find_log(database: Database, job: Job) -> Job | None:
+def _find_log(database: Database, config: Config, job: Job) -> Job | None:
+    if job.cluster in config.clusters and config.clusters[job.cluster].ssh:
+        return None
     if job.source != "tasks":
         return job
     with database.read() as connection:

@@ -4,7 +4,7 @@ import socket
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -42,6 +42,14 @@ class Site:
     warn: Callable[..., None]
     notes: MutableMapping[str, str] = field(default_factory=dict)  # kept in the database between polls
     budget: Budget = field(default_factory=Budget)
+
+    def user(self) -> str:
+        """Whose jobs are "mine". Like `zone`, it asks a remote cluster and so can raise `Outage`."""
+        return self.runner.user()
+
+    def zone(self) -> tzinfo | None:
+        """Of the scheduler's zoneless times; None for this machine's."""
+        return self.config.timezone or self.runner.zone()
 
     def warn_unreadable(self, source: str, job_id: str, error: Exception) -> None:
         if isinstance(error, UnknownState):

@@ -7,6 +7,7 @@ from pathlib import Path
 from jobwatchd.config import ClusterConfig
 from jobwatchd.schedulers.base import Backend, Site
 from jobwatchd.schedulers.runner import Runner
+from jobwatchd.schedulers.ssh import SshRunner
 
 _BACKENDS = {
     "torque": ("pbs.torque", "Torque"),
@@ -25,5 +26,6 @@ def backend_class(scheduler: str) -> type[Backend]:
 def open_backend(name: str, config: ClusterConfig, spool: Path, stop: threading.Event | None = None) -> Backend:
     from jobwatchd.log import WarnOnce  # slow to import, and commands that only read need just `backend_class`
 
-    runner = Runner(config.command_timeout.total_seconds(), stop or threading.Event(), config.path)
+    settings = config.command_timeout.total_seconds(), stop or threading.Event(), config.path
+    runner = SshRunner(config.ssh, *settings) if config.ssh else Runner(*settings)
     return backend_class(config.scheduler)(Site(name, config, runner, spool / name, WarnOnce(name)))

@@ -10,9 +10,11 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from pathlib import Path
 
-from jobwatchd.model.errors import SchedulerError, Stopping
+from jobwatchd.model.errors import SchedulerError, Stopping, UsageError
+from jobwatchd.processes import user_name
 
 MAX_RECORD = 16 * 1024 * 1024
 _MAX_STDERR = 1024 * 1024
@@ -67,6 +69,25 @@ class Runner:
         self._stop = stop
         self._path = path
         self.commands_run = 0
+        self.active_at = 0.0  # by the monotonic clock; it advances while a command is within its time limit
+
+    def user(self) -> str:
+        """The account that commands run as. On another host, this and the next three can raise `Outage`."""
+        return user_name()
+
+    def zone(self) -> tzinfo | None:
+        """The time zone that commands run in; None for this machine's."""
+        return None
+
+    def folder(self) -> str:
+        """Where commands start."""
+        try:
+            return str(Path.cwd())
+        except OSError:
+            raise UsageError("the current folder no longer exists") from None
+
+    def is_folder(self, path: str) -> bool:
+        return Path(path).is_dir()
 
     def run(self, command: Command) -> Reply:
         """For replies that hold one record at most."""
@@ -140,6 +161,7 @@ class Runner:
                     raise Stopping
                 if time.monotonic() > deadline:
                     raise TimedOut(f"{program} gave no answer in {timeout_s:g} s")
+                self.active_at = time.monotonic()
                 exited = process.poll() is not None
                 ready = selector.select(_TICK_S) if selector.get_map() else []
                 if exited and not ready:

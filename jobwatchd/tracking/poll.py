@@ -7,7 +7,7 @@ from jobwatchd.model.batches import batched
 from jobwatchd.model.observation import Observation
 from jobwatchd.model.states import LAST_RESORTS, State
 from jobwatchd.model.tracked import Decision, Tracked
-from jobwatchd.processes import moment, now, user_name
+from jobwatchd.processes import moment, now
 from jobwatchd.schedulers.base import Backend, History, Owners, Sighting
 from jobwatchd.schedulers.runner import Outage, Unavailable
 from jobwatchd.store import arrays, polling
@@ -98,7 +98,7 @@ class Poll:
         """Whether the listing leaves it open that the live queue has this job."""
         if job.superseded or (job.state in LAST_RESORTS and not job.verify_since):
             return False
-        visible = job.owner is not None and (job.owner in self._survey.owners_shown or job.owner == user_name())
+        visible = job.owner is not None and (job.owner in self._survey.owners_shown or job.owner == self._site.user())
         was_listed = job.source == self._backend.live.name or visible
         # A listing has no row for an array, and before a job is called lost it is asked for by id.
         is_plain = not job.job_id.endswith("[]") and not job.is_array and not job.verify_since

@@ -4,16 +4,17 @@ import socket
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
 from jobwatchd.config import ClusterConfig, Config
 from jobwatchd.log import log
-from jobwatchd.processes import ProcessId, now, user_name
+from jobwatchd.processes import ProcessId, now
 from jobwatchd.schedulers.registry import open_backend
 from jobwatchd.schedulers.runner import Outage
-from jobwatchd.store import clusters
+from jobwatchd.store import Connection, clusters
 from jobwatchd.store.database import Database
 from jobwatchd.store.leases import LeaseLost, Leases
 from jobwatchd.tracking.announcer import Announcer
@@ -49,39 +50,49 @@ class Poller:
         self.cluster = cluster
         self._hooks = config.hooks
         self._database = database
+        self._wrote_at = 0.0
         self._backend = open_backend(name, cluster, config.spool, stop)
         self.lease_scope = lease_scope(name, per_host=self._backend.per_host)
+
+    @property
+    def commands_run(self) -> int:
+        return self._backend.site.runner.commands_run
+
+    @property
+    def active_at(self) -> float:
+        """When it last waited for a command or wrote, by the monotonic clock."""
+        return max(self._wrote_at, self._backend.site.runner.active_at)
 
     def poll(self, leases: Leases, *, discover: bool = True) -> Polled:
         """Raises `DatabaseError`."""
         if holder := leases.acquire(self.lease_scope):
             return Polled(held_by=holder)
         try:
-            return self._poll(leases, self._scope() if discover else Scope(frozenset()))
+            return self._poll(leases, discover and self.cluster.discover != "none" and not self._backend.per_host)
         except LeaseLost:
             log.warning("another process took over in mid-poll", cluster=self.name)
             return Polled()
 
-    def _poll(self, leases: Leases, scope: Scope) -> Polled:
+    def _poll(self, leases: Leases, discover: bool) -> Polled:
         began, site = now(), self._backend.site
         clock_before, commands_before = time.monotonic(), site.runner.commands_run
-        write = partial(leases.write, self.lease_scope)
+        write = partial(self._write, leases)
         with self._database.read() as connection:
             before = clusters.health(connection, self.name) or clusters.Health(self.name, self.cluster.scheduler)
             notes = clusters.load_notes(connection, self.name)
         site.notes = dict(notes)
-        first_poll_at = before.first_poll_at or (began if scope else None)
+        first_poll_at = before.first_poll_at or (began if discover else None)
         if first_poll_at != before.first_poll_at:
             with write() as connection:
                 clusters.save(connection, self.name, self.cluster.scheduler, first_poll_at=first_poll_at)
         recorder = Recorder(self.name, write, self._hooks, first_poll_at, self._log_steps)
-        poll = Poll(self._backend, scope, self._database, write, recorder)
         try:
+            scope = self._scope() if discover else Scope(frozenset())
+            poll = Poll(self._backend, scope, self._database, write, recorder)
             poll.run()
-            result = Polled()
+            result, last_error = Polled(), "; ".join(poll.walk.problems.values()) or None
         except Outage as outage:
-            result = Polled(str(outage), before.failures + 1)
-        last_error = result.error or "; ".join(poll.walk.problems.values()) or None
+            result, last_error = Polled(str(outage), before.failures + 1), str(outage)
         with write() as connection:
             health: dict[str, object] = {"last_poll_at": began, "last_error": last_error, "failures": result.failures}
             health["last_poll_s"] = time.monotonic() - clock_before
@@ -95,11 +106,15 @@ class Poller:
         self._log_health(before, result, last_error)
         return result
 
+    def _write(self, leases: Leases) -> AbstractContextManager[Connection]:
+        self._wrote_at = time.monotonic()
+        return leases.write(self.lease_scope)
+
     def _scope(self) -> Scope:
         discover = self.cluster.discover
-        if discover == "none" or self._backend.per_host:
-            return Scope(frozenset())
-        return Scope(None if discover == "all" else frozenset([user_name()] if discover == "mine" else discover))
+        if discover == "mine":
+            return Scope(frozenset([self._backend.site.user()]))
+        return Scope(None if discover == "all" else frozenset(discover))
 
     def _log_health(self, before: clusters.Health, result: Polled, last_error: str | None) -> None:
         if result.error:

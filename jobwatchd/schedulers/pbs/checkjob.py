@@ -133,7 +133,7 @@ class Checkjob(Source):
             reply = self.site.runner.run(Command(["checkjob", job.job_id]))
             # Which stream an error takes, and with what exit status, differs between releases.
             text = f"{reply.stdout}\n{reply.stderr}"
-            if seen := not reply.returncode and parse(job.job_id, reply.stdout, self.site.config.timezone, now()):
+            if seen := not reply.returncode and parse(job.job_id, reply.stdout, self.site.zone(), now()):
                 yield seen
             elif any(f"{named}.".startswith(f"{job.job_id}.") for named in _UNKNOWN.findall(text)):
                 yield NotFound(job.job_id)

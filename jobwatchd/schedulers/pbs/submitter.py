@@ -145,7 +145,7 @@ class PbsSubmitter(Submitter):
         if spec.hold:
             yield "-h"
         if request.begin:
-            yield from ("-a", f"{request.begin:%Y%m%d%H%M.%S}")
+            yield from ("-a", f"{request.begin.astimezone(self.site.runner.zone()):%Y%m%d%H%M.%S}")
         if spec.rerunnable is not None:
             yield from ("-r", "y" if spec.rerunnable else "n")
         needs: dict[str, list[str]] = {}

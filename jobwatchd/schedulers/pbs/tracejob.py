@@ -93,7 +93,7 @@ class Tracejob(Source):
         reply = self.site.runner.run(Command(argv, env={"TZ": config.timezone.key} if config.timezone else {}))
         if reply.returncode and "Couldn't find Job Id" not in reply.stderr:
             raise Outage(reply.complaint())
-        logs = parse(reply.stdout, config.timezone)
+        logs = parse(reply.stdout, self.site.zone())
         if not logs:
             _require_evidence(reply, days)
         return logs

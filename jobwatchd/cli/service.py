@@ -1,0 +1,113 @@
+"""`service install`."""
+
+import os
+import pwd
+import re
+import sys
+import threading
+from pathlib import Path
+
+import click
+
+from jobwatchd.cli.common import command, config_option, config_path
+from jobwatchd.model.errors import JobwatchdError, UsageError
+
+_UNIT = "jobwatchd.service"
+_SYSTEMCTL_TIMEOUT_S = 660  # longer than the unit may take to start
+# systemd starts no login shell, so what `module load` set for the scheduler or for Python has to be written down.
+_SITE_VARIABLES = ("LD_LIBRARY_PATH", "SLURM_CONF", "PBS_CONF_FILE", "PBS_DEFAULT", "PBS_SERVER", "MOABHOMEDIR")
+_PERSONAL_VARIABLES = ("XDG_CONFIG_HOME", "XDG_STATE_HOME")
+
+
+@command("install")
+@click.option("--system", is_flag=True, help="For all users, under a service account. Needs root.")
+@click.option("--account", metavar="NAME", help="The service account; by default jobwatchd.")
+@click.option("--dry-run", is_flag=True, help="Print the unit, and change nothing.")
+def install(system: bool, account: str | None, dry_run: bool) -> None:
+    """Write a systemd unit for this installation and configuration, enable it, and start it."""
+    from platformdirs import user_config_path
+
+    from jobwatchd.daemon.unit import render
+
+    if account is not None and not (system and re.fullmatch(r"\w[\w.@-]*", account, re.ASCII)):
+        raise UsageError("--account takes a user name, and goes with --system")
+    account = (account or "jobwatchd") if system else None
+    unit = render([*_program(), "run", *_config_arguments(system)], _environment(system), account)
+    if dry_run:
+        print(unit, end="")
+        return
+    if account:
+        _require_account(account)
+    path = (Path("/etc/systemd/system") if system else user_config_path("systemd") / "user") / _UNIT
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_symlink():
+            path.unlink()  # the file that it leads to is not ours
+        path.write_text(unit, encoding="utf-8")
+    except OSError as error:
+        raise JobwatchdError(f"cannot write {path}: {error.strerror}") from None
+    print(f"Wrote {path}", flush=True)
+    systemctl = ["systemctl"] if system else ["systemctl", "--user"]
+    _manage([*systemctl, "daemon-reload"], "where systemd is not available, use cron with `jobwatchd run --once`")
+    for verb in ("enable", "restart"):
+        _manage([*systemctl, verb, _UNIT], f"see `{' '.join(systemctl)} status jobwatchd`")
+    print(f"jobwatchd is enabled and running; see `{' '.join(systemctl)} status jobwatchd`.")
+    if not system:
+        print(_lingering())
+
+
+def _program() -> list[str]:
+    """Links are not followed: the one that pipx makes stays through an upgrade, and a venv's Python is one."""
+    script = Path(sys.argv[0]).absolute()
+    return [str(script)] if script.name == "jobwatchd" else [sys.executable, "-P", "-m", "jobwatchd"]
+
+
+def _config_arguments(system: bool) -> list[str]:
+    from jobwatchd.config.loading import SYSTEM_FILE, find_config, load_config
+
+    named = config_path() or os.environ.get("JOBWATCHD_CONFIG")
+    # Root's personal file is not the service's.
+    path = find_config(named) if named or not system else SYSTEM_FILE
+    load_config(path)
+    return ["--config", str(path)] if path else []
+
+
+def _environment(system: bool) -> dict[str, str]:
+    folders = dict.fromkeys(folder for folder in os.get_exec_path() if folder.startswith("/"))
+    names = _SITE_VARIABLES if system else _SITE_VARIABLES + _PERSONAL_VARIABLES
+    kept = {name: os.environ[name] for name in names if os.environ.get(name)}
+    return {"PATH": os.pathsep.join(folders) or os.defpath} | kept
+
+
+def _require_account(account: str) -> None:
+    try:
+        pwd.getpwnam(account)
+    except KeyError:
+        create = f"useradd --system --home-dir /var/lib/jobwatchd {account}"
+        raise UsageError(f"there is no account {account}; create it with `{create}`") from None
+
+
+def _manage(argv: list[str], advice: str) -> None:
+    from jobwatchd.schedulers.runner import Command, Outage, Runner
+
+    try:
+        reply = Runner(_SYSTEMCTL_TIMEOUT_S, threading.Event()).run(Command(argv))
+        problem = reply.complaint() if reply.returncode else None
+    except Outage as error:
+        problem = str(error)
+    if problem:
+        raise JobwatchdError(f"the unit is written but not started: {problem}; {advice}")
+
+
+def _lingering() -> str:
+    from jobwatchd.processes import user_name
+
+    if os.path.exists(f"/var/lib/systemd/linger/{user_name()}"):  # noqa: PTH110 (Path.exists raises if it may not look)
+        return "Lingering is on, so it also runs while you are logged out, and after a reboot."
+    return (
+        "systemd stops it when you log out of this host. To keep it running, and to start it at boot, turn on\n"
+        "lingering: `loginctl enable-linger`. If the site does not allow that, use cron with `jobwatchd run --once`."
+    )
+
+
+service = click.Group("service", [install], params=[config_option()], help="Run the daemon under systemd.")

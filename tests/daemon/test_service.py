@@ -1,0 +1,82 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.app import COMMAND, eventually
+from tests.support.commands import FakeTorque, torque_job
+from tests.support.systemd import UserSystemd
+
+ODD = 'a b%h$HOME"\\é'
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
+@pytest.mark.parametrize("options", [[], ["--system", "--account", "daemon"]], ids=["user", "system"])
+def test_a_dry_run_prints_a_unit_that_systemd_accepts(app, options):
+    unit = app.folder / "jobwatchd.service"
+    env = app.env | {"PATH": f"/opt/{ODD}\nUser=root:.:/usr/bin"}
+    unit.write_text(app.run("service", "install", "--dry-run", *options, env=env).stdout)
+    verdict = subprocess.run(["systemd-analyze", "verify", "--recursive-errors=no", unit], capture_output=True)
+    assert verdict.returncode == 0, verdict.stderr
+    lines = unit.read_text().splitlines()
+    assert f"ExecStart={COMMAND} run --config {app.config_path}" in lines
+    assert [line for line in lines if line.startswith("User=")] == (["User=daemon"] if options else [])
+    assert not (app.folder / "xdg").exists()
+
+
+def test_a_wrong_configuration_or_a_missing_account_installs_nothing(app):
+    assert "useradd" in app.run("service", "install", "--system", "--account", "no-such-account", status=2).stderr
+    app.config_path.write_text("databse = 1")
+    assert "databse" in app.run("service", "install", status=2).stderr
+    assert not (app.folder / "xdg").exists()
+
+
+def test_under_a_real_systemd_it_starts_reloads_and_is_restarted_when_stuck_while_local_jobs_live_on(app):
+    torque = FakeTorque(app.folder / ODD)
+    torque.show(torque_job(1))
+    app.config_path = torque.folder / "config.toml"
+    go = app.folder / "go"
+    waits = app.script(f"until [ -e {go} ]; do sleep 0.2; done; exit 3")
+    starter = {"command": [COMMAND, "--config", app.config_path, "submit", "--cluster", "here", waits]}
+    clusters = {"main": {"scheduler": "torque", "sources": ["qstat"]}, "here": {"scheduler": "local"}}
+    app.configure(**clusters, hooks={})
+    with UserSystemd(app.folder) as systemd:
+        jobwatchd = [COMMAND, "--config", app.config_path]
+        systemd.run(*jobwatchd, "track", "main:1")
+        env = {"PATH": f"{torque.folder}:{systemd.env['PATH']}"}
+        assert "loginctl enable-linger" in systemd.run(*jobwatchd, "service", "install", env=env).stdout
+        assert (systemd.show("ActiveState"), systemd.show("UnitFileState")) == ("active", "enabled")
+        eventually(lambda: systemd.show("StatusText") == "main: ok; here: ok")
+        pid = systemd.show("MainPID")
+
+        app.configure(**clusters, hooks={"start": starter | {"clusters": ["main"]}}, settings={"lease": "x"})
+        systemd.systemctl("reload", "jobwatchd")
+        eventually(lambda: systemd.show("StatusText").startswith("reload refused"))
+        app.configure(**clusters, hooks={"start": starter | {"clusters": ["main"]}})
+        systemd.systemctl("reload", "jobwatchd")
+        eventually(lambda: systemd.show("StatusText") == "main: ok; here: ok")
+        torque.show(torque_job(1, "C", 0))
+        app.await_state("1", "running", cluster="here")
+        app.await_deliveries()
+        assert systemd.show("MainPID") == pid
+
+        drop_in = app.folder / ".config/systemd/user/jobwatchd.service.d/quick.conf"
+        drop_in.parent.mkdir()
+        drop_in.write_text(f"[Service]\nWatchdogSec=5\nRestartSec=0\nStandardError=append:{app.log}\n")
+        systemd.systemctl("daemon-reload")
+        systemd.systemctl("restart", "jobwatchd")
+
+        # Reading a pipe blocks, as reading from a dead file server does.
+        (request,) = Path(f"{app.database}-spool").glob("here/1/request*")
+        saved = shutil.copy(request, app.folder / "saved")
+        os.mkfifo(app.folder / "pipe")
+        (app.folder / "pipe").replace(request)
+        eventually(lambda: "Fatal Python error: Aborted" in app.log.read_text())
+        Path(saved).replace(request)
+        go.touch()
+        assert app.await_end("1", "here")["exit_code"] == 3
+        assert int(systemd.show("NRestarts")) >= 1
+        systemd.systemctl("stop", "jobwatchd")
+        assert systemd.show("Result") == "success"
