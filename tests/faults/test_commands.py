@@ -9,7 +9,7 @@ LISTING = '"$(dirname "$0")/jobs.xml"'
 FAULTS = {
     "hangs": "sleep 600",
     "hangs-in-mid-listing": f"head -c 500 {LISTING}; sleep 600",
-    "leaves-a-child-on-its-output": f"head -c 500 {LISTING}; sleep 600 &",
+    "leaves-a-child-on-its-output": f"head -c 500 {LISTING}; sleep 3 &",
     "cut-off": f"head -c 500 {LISTING}",
     "cut-off-between-jobs": f"sed 's|</Job>.*|</Job>|' {LISTING}",
     "killed": f"head -c 500 {LISTING}; kill -9 $$",
