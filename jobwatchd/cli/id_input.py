@@ -12,6 +12,7 @@ _MAX_LINE = 1024 * 1024
 _SBATCH = re.compile(
     r"(?:Submitted batch job|salloc: Granted job allocation) (\d+)(?: on cluster (\S+))?", re.IGNORECASE
 )
+_GRID_ENGINE = re.compile(r'Your job(?:-array)? (\d+)(?:\.[\d:-]+)? \(".*"\) has been submitted\.?')
 # A comma between brackets belongs to a list of indices.
 _WORD = re.compile(r"(?:\[[\d,:%-]*\]|[^\s,])+")
 _LOOKS_LIKE_AN_ID = re.compile(r"(?:[A-Za-z][\w-]*[:.])*\d")
@@ -48,6 +49,8 @@ def ids_in(lines: Iterable[str]) -> Iterator[str]:
         words = split_ids(line)
         if submitted := _SBATCH.fullmatch(line):
             yield ";".join(filter(None, submitted.groups()))
+        elif submitted := _GRID_ENGINE.fullmatch(line):
+            yield submitted[1]
         elif _TITLE.fullmatch(line):
             continue
         elif len(words) == 1 or all(map(_LOOKS_LIKE_AN_ID.match, words)):

@@ -7,12 +7,12 @@ from itertools import groupby
 MAX_ID_LENGTH = 256
 MAX_TASKS = 1_000_000
 
-_TASK = re.compile(r"(.+)\[(\d+)\]|(\d+)[_+](\d+)")
+_TASK = re.compile(r"(.+)\[(\d+)\]|(\d+)[_+.](\d+)")
 _INDEX_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})(?::([1-9]\d{0,8}))?)?", re.ASCII)
 
 
 def split_task(job_id: str) -> tuple[str, int] | tuple[None, None]:
-    """The parent's id and the index of `12[3]`, `7_3` or the heterogeneous component `9+1`."""
+    """The parent's id and the index of `12[3]`, `7_3`, `13.2` or the heterogeneous component `9+1`."""
     match = _TASK.fullmatch(job_id)
     if match is None:
         return None, None

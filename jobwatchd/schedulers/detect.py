@@ -58,7 +58,16 @@ def _qstat(runner: Runner) -> tuple[Scheduler, str] | None:
     if _find(r"^(Version): *\d", [version]):
         # --about reads the default server's name without asking it.
         return "torque", _find(r"\bServer: +(\S+)", [_output(runner, "qstat", "--about")]) or "torque"
-    raise ConfigError("the qstat here is neither Torque's nor PBS Pro's; name the scheduler in a configuration file")
+    if _find(r"^(S?GE|OGS/GE|[UA]GE|OCS|GCS) \d", [version]):  # it has no --version, but its usage starts so
+        return "gridengine", _grid_engine_name()
+    raise ConfigError("the qstat here is of no scheduler that jobwatchd knows; name one in a configuration file")
+
+
+def _grid_engine_name() -> str:
+    cell = os.environ.get("SGE_CELL", "default")
+    file = f"{os.environ.get('SGE_ROOT', '/var/lib/gridengine')}/{cell}/common/cluster_name"
+    name = _find(r"(\S+)", [*_contents([file]), os.environ.get("SGE_CLUSTER_NAME", "")])
+    return name or ("gridengine" if cell == "default" else cell)
 
 
 def _output(runner: Runner, *argv: str) -> str:

@@ -61,7 +61,15 @@ def test_a_slurm_that_cannot_be_named_is_not_taken_for_a_machine_without_one(mac
         machine(squeue="", scontrol="echo 'Unable to contact slurm controller' >&2; exit 1")
 
 
-@pytest.mark.parametrize("reply", ["some other queue 1.0", "SGE 8.1.9\nusage: qstat [options]"])
-def test_an_unfamiliar_qstat_is_refused_rather_than_guessed_at(machine, reply):
+def test_grid_engine_is_named_by_its_cell(machine, tmp_path, monkeypatch):
+    qstat = "echo 'SGE 8.1.9\nusage: qstat [options]' >&2; exit 1"
+    monkeypatch.setenv("SGE_ROOT", str(tmp_path))
+    assert machine(qstat=qstat) == {"gridengine": "gridengine"}
+    (tmp_path / "default/common").mkdir(parents=True)
+    (tmp_path / "default/common/cluster_name").write_text("p6444\n")
+    assert machine(qstat=qstat) == {"p6444": "gridengine"}
+
+
+def test_an_unfamiliar_qstat_is_refused_rather_than_guessed_at(machine):
     with pytest.raises(ConfigError, match="qstat"):
-        machine(qstat=f"echo '{reply}'")
+        machine(qstat="echo 'some other queue 1.0'")

@@ -21,8 +21,11 @@ _HEADER = re.compile(r"(?:[ \t]*(?:#.*)?\n)*")
 
 
 def quote(text: str) -> str:
-    """One word of a job's script. Torque drops a carriage return before a line break, and sbatch refuses it."""
-    return shlex.quote(text).replace("\r\n", "\r''\n")
+    """One word of a job's script. Torque drops a carriage return before a line break, and sbatch refuses it.
+
+    Grid Engine reads a directive on any line, even inside quotes.
+    """
+    return shlex.quote(text).replace("\r\n", "\r''\n").replace("\n#", "\n''#")
 
 
 @dataclass(frozen=True)
@@ -60,13 +63,15 @@ class Script:
                 words += line.split()  # an unclosed quote is for the scheduler to judge
         return words
 
-    def render(self, prelude: Sequence[str] = (), arguments: Sequence[PathName] = ()) -> bytes:
-        """`prelude` is run by a POSIX shell before the script's own first command."""
+    def render(
+        self, prelude: Sequence[str] = (), arguments: Sequence[PathName] = (), *, wrapped: bool = False
+    ) -> bytes:
+        """`prelude` is run by a POSIX shell before the script's own first command. `wrapped` gives a script for sh."""
         original = f"#!{self.interpreter}\n{self.header}{self.body}"
         steps = [*prelude, *(["set -- " + " ".join(quote(str(word)) for word in arguments)] if arguments else [])]
-        if not steps:
+        if not steps and not wrapped:
             return os.fsencode(original)
-        if self._is_shell():
+        if self.is_shell() and not wrapped:
             # On the first command's own line, so that errors keep their line numbers.
             return os.fsencode(f"#!{self.interpreter}\n{self.header}{'; '.join(steps)}; {self.body}")
         end = f"END_{secrets.token_hex(8)}"
@@ -79,7 +84,7 @@ class Script:
         ]
         return os.fsencode(f"#!/bin/sh\n{self.header}" + "".join(f"{line}\n" for line in lines))
 
-    def _is_shell(self) -> bool:
+    def is_shell(self) -> bool:
         words = [word for word in self.interpreter.split() if PurePath(word).name not in ("env", "-S")]
         return bool(words) and PurePath(words[0]).name in _SHELLS
 

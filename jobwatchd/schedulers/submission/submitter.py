@@ -10,6 +10,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, ClassVar
 
 from jobwatchd.model.errors import SchedulerError, SubmitUncertainError
+from jobwatchd.model.ids import task_id
 from jobwatchd.schedulers.runner import Command, Reply, TimedOut
 from jobwatchd.schedulers.submission.request import Paths, Request
 
@@ -58,6 +59,9 @@ class Submitter(ABC):
     @abstractmethod
     def control(self, verb: Verb, job_id: str) -> bool:
         """False if the job has ended or is unknown. Raises `SchedulerError` for a refusal."""
+
+    def task_id(self, array_id: str, index: int) -> str:
+        return task_id(array_id, index)
 
     def ids_in(self, output: str) -> Sequence[str]:
         """The new job's id among a site's banners. Several mean that it cannot be told."""
