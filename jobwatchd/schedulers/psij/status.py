@@ -1,0 +1,104 @@
+"""An executor's status command. Unlike after PSI/J's `attach`, an unknown id is absent and a failure is an outage."""
+
+import re
+from collections.abc import Iterator, Sequence
+from copy import copy
+
+from jobwatchd.model.batches import batched
+from jobwatchd.model.observation import Answer, Followup, NotFound, Observation
+from jobwatchd.model.states import State
+from jobwatchd.model.tracked import Tracked
+from jobwatchd.processes import user_name
+from jobwatchd.schedulers.base import Listing, LiveQueue, Owners, Sighting, Site
+from jobwatchd.schedulers.psij.library import load_executor
+from jobwatchd.schedulers.runner import Command, Outage
+
+# PSI/J's COMPLETED says only that the job is over: its script exits with 0 whatever the payload did.
+_STATES = {
+    "NEW": State.QUEUED,
+    "QUEUED": State.QUEUED,
+    "ACTIVE": State.RUNNING,
+    "COMPLETED": State.FINISHED,
+    "FAILED": State.FAILED,
+    "CANCELED": State.CANCELLED,
+}
+_ID = re.compile(r"0*([1-9]\d{0,17})(?:\.[A-Za-z][\w.*-]*)?", re.ASCII)
+_IDS_PER_CALL = 200
+# PBS's and LSF's. Either fails the command, which still reports on the other jobs.
+_UNKNOWN_JOB = re.compile(r"qstat: Unknown Job Id \S+|Job <\d+> is not found")
+_NO_JOBS = re.compile(r"No (?:unfinished )?job found")
+# What PSI/J hands its parsers for a command that failed in silence, as Cobalt's does for unknown jobs.
+_SILENCE = "PSIJ: Unknown error"
+
+
+def parse_id(text: str) -> list[str]:
+    """PSI/J has no arrays."""
+    match = _ID.fullmatch(text)
+    return [match[1]] if match else []
+
+
+def observe(job_id: str, psij_state: str, owner: str | None) -> Observation:
+    state = _STATES[psij_state]
+    followup = Followup.OPTIONAL if state.ended else Followup.NONE
+    return Observation(
+        job_id=job_id, source="executor", state=state, raw_state=psij_state, owner=owner, followup=followup
+    )
+
+
+class Status(LiveQueue):
+    name = "executor"
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self.executor = load_executor(str(site.config.executor))
+
+    def listing(self, owners: Owners) -> Listing:
+        """The list command takes one owner and gives no states. Whoever is not listed is asked about by id."""
+
+        def sightings(_: Listing) -> Iterator[Sighting]:
+            if self.site.config.discover == "all":
+                self.site.warn("this executor lists jobs by owner, so name them in `discover`")
+            listed = {job_id: owner for owner in sorted(owners or [user_name()]) for job_id in self._ids_of(owner)}
+            for job_id, state in self._states(list(listed)):
+                yield Sighting(job_id, listed.get(job_id), state, state)
+
+        return Listing(sightings)
+
+    def read(self, sighting: Sighting) -> Observation:
+        seen = observe(sighting.job_id, sighting.record, sighting.owner)
+        # On PBS a delete reads FAILED, and any SIGKILL reads CANCELED.
+        if seen.state in (State.FAILED, State.CANCELLED):
+            seen.state, seen.stopped = State.FAILED, True
+        return seen
+
+    def ask(self, jobs: Sequence[Tracked]) -> Iterator[Answer]:
+        states = dict(self._states([job.job_id for job in jobs]))
+        for job in jobs:
+            state = states.get(job.job_id)
+            yield self.read(Sighting(job.job_id, None, state, state)) if state else NotFound(job.job_id)
+
+    def _ids_of(self, owner: str) -> list[str]:
+        executor = copy(self.executor)
+        executor._current_user = lambda: owner  # type: ignore[method-assign]  # its own needs a terminal
+        reply = self.site.runner.run(Command(executor.get_list_command()))
+        if reply.returncode and not _NO_JOBS.search(reply.stderr):
+            raise Outage(reply.complaint())
+        # PSI/J's own parser takes PBS's headings for ids.
+        return [job_id for line in reply.stdout.splitlines() for word in line.split()[:1] for job_id in parse_id(word)]
+
+    def _states(self, job_ids: Sequence[str]) -> Iterator[tuple[str, str]]:
+        for batch in batched(job_ids, _IDS_PER_CALL):
+            reply = self.site.runner.run(Command(self.executor.get_status_command(batch)))
+            complaints = reply.stderr.strip().splitlines()
+            only_unknown = bool(complaints) and all(map(_UNKNOWN_JOB.fullmatch, complaints))
+            if only_unknown and len(set(complaints)) == len(batch):
+                continue
+            failed = reply.returncode and not only_unknown
+            if reply.returncode < 0:
+                raise Outage(reply.complaint())
+            try:
+                text = (reply.stdout + reply.stderr or _SILENCE) if failed else reply.stdout
+                statuses = self.executor.parse_status_output(reply.returncode if failed else 0, text)
+            except Exception:  # its parsers assert, and their messages quote the reply with the jobs' environments
+                raise Outage(reply.complaint() if failed else f"PSI/J cannot read {reply.program}'s reply") from None
+            yield from ((job_id, str(status.state)) for text, status in statuses.items() for job_id in parse_id(text))
