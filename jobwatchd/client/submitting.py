@@ -11,7 +11,6 @@ from jobwatchd.client.records import checked_tags
 from jobwatchd.client.session import Session, load
 from jobwatchd.config.values import argv_of
 from jobwatchd.model.errors import DatabaseError, SchedulerError, UsageError
-from jobwatchd.model.ids import task_id
 from jobwatchd.model.job import Job
 from jobwatchd.model.spec import JobSpec
 from jobwatchd.processes import now
@@ -68,7 +67,7 @@ class Submission:
                 row = submitted.track(connection, *name, began, _storable(request.spec.name), self._owner)
                 watchlist.add_tags(connection, [row], request.spec.tags)
                 submitted.expect_output(connection, row, stdout, stderr, pinned=self.plan.pinned)
-                tasks = [task_id(job_id, index) for index in request.indices or ()]
+                tasks = [self._submitter.task_id(job_id, index) for index in request.indices or ()]
                 submitted.declare_tasks(connection, self._cluster, row, tasks, began, self._owner)
                 return load(connection, [name])[0]
         except DatabaseError as error:

@@ -10,13 +10,15 @@ from pydantic import Field, StrictInt, field_validator, model_validator
 from jobwatchd.config.submit import SubmitDefaults
 from jobwatchd.config.values import Duration, Interval, Keyword, LocalPath, OneOrMany, Section
 
-Scheduler = Literal["torque", "pbspro", "slurm", "local"]
+Scheduler = Literal["torque", "pbspro", "slurm", "gridengine", "psij", "local"]
 
 # The live queue comes first.
 SOURCES: dict[Scheduler, tuple[str, ...]] = {
     "torque": ("qstat", "accounting", "tracejob", "checkjob"),
     "pbspro": ("qstat", "accounting", "tracejob"),
     "slurm": ("squeue", "sacct"),
+    "gridengine": ("qstat", "qacct"),
+    "psij": ("executor", "exit_file"),
     "local": ("process", "status"),
 }
 _HOST = re.compile(r"\w[\w.@:%/\[\]-]*", re.ASCII)
@@ -25,6 +27,7 @@ _USER_NAME = re.compile(r"[^\s,\x00-][^\s,\x00]*")
 
 class ClusterConfig(Section):
     scheduler: Annotated[Scheduler, Keyword]
+    executor: Annotated[Literal["slurm", "pbs", "lsf", "cobalt"], Keyword] | None = None
     poll_interval: Interval = timedelta(seconds=30)
     discover: Literal["mine", "none", "all"] | tuple[str, ...] = "mine"
     lookback: Duration = timedelta(days=30)
@@ -78,6 +81,14 @@ class ClusterConfig(Section):
         if isinstance(value, list | tuple) and all(_USER_NAME.fullmatch(str(name).strip()) for name in value):
             return tuple(str(name).strip() for name in value) or "none"
         raise ValueError('must be "mine", "none", "all", or a list of user names')
+
+    @model_validator(mode="after")
+    def _executor_goes_with_psij(self) -> Self:
+        if (self.scheduler == "psij") != (self.executor is not None):
+            raise ValueError('scheduler = "psij" needs executor, and no other scheduler takes it')
+        if self.executor and self.ssh:
+            raise ValueError("ssh cannot be used with psij, which keeps its files on this host")
+        return self
 
     @model_validator(mode="after")
     def _sources_fit_the_scheduler(self) -> Self:

@@ -13,6 +13,8 @@ _BACKENDS = {
     "torque": ("pbs.torque", "Torque"),
     "pbspro": ("pbs.pbspro", "PbsPro"),
     "slurm": ("slurm.backend", "Slurm"),
+    "gridengine": ("gridengine.backend", "GridEngine"),
+    "psij": ("psij.backend", "Psij"),
     "local": ("local.backend", "Local"),
 }
 

@@ -5,6 +5,7 @@ import shlex
 import sys
 
 from tests.support.app import ROOT
+from tests.support.gridengine import start_grid_engine
 
 ACCEPTANCE = ROOT / "tests" / "acceptance"
 
@@ -57,6 +58,33 @@ class Slurm(Driver):
 
     def start_server(self):
         self.cluster.control("start-daemon", "slurmctld")
+
+
+class PsijOnSlurm(Slurm):
+    def __init__(self, app, request):
+        super().__init__(app, request)
+        self.settings = {"scheduler": "psij", "executor": "slurm", "submit": {"time": "10m"}}
+        app.env["HOME"] = str(app.folder)  # PSI/J keeps its files there
+
+    start_job = Local.start_job
+
+
+class GridEngine(Driver):
+    def __init__(self, app, request):
+        super().__init__(app, request)
+        self.cluster = start_grid_engine(request)
+        self.settings = self.cluster.settings
+
+    def start_job(self, exit_code):
+        job_id = self.cluster.qsub(self.gated(exit_code))
+        self.app.run("track", job_id)
+        return job_id
+
+    def stop_server(self):
+        self.cluster.control("stop-daemon", "qmaster")
+
+    def start_server(self):
+        self.cluster.control("start-daemon", "qmaster")
 
 
 class RecordedPbs(Driver):
@@ -115,4 +143,4 @@ class PbsPro(RecordedPbs):
     scheduler = "pbspro"
 
 
-DRIVERS = [Local, Slurm, Torque, PbsPro]
+DRIVERS = [Local, Slurm, GridEngine, PsijOnSlurm, Torque, PbsPro]

@@ -87,7 +87,7 @@ class GridEngineSubmitter(Submitter):
         if spec.hold:
             yield "-h"
         if request.begin:
-            yield from ("-a", f"{request.begin.astimezone(self.site.config.timezone):%Y%m%d%H%M.%S}")
+            yield from ("-a", f"{request.begin.astimezone(self.site.zone()):%Y%m%d%H%M.%S}")
         if spec.rerunnable is not None:
             yield from ("-r", "y" if spec.rerunnable else "n")
         if spec.copy_env:

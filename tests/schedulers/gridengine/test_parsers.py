@@ -137,6 +137,17 @@ def test_a_run_whose_block_is_not_yet_written_is_waited_for():
         list(backend(calls("qacct_lag", "qacct", "-j", "1")[0]).fallbacks[0].ask([job]))
 
 
+def test_a_submit_time_that_rescheduling_moves_is_not_taken_for_another_jobs():
+    live = backend(calls("array", "qstat", "-xml", label="two running")[0]).live
+    (qacct,) = backend(calls("array", "qacct", "-j", "13")[-1]).fallbacks
+    moved = [
+        *live.ask([tracked("13.7")]),
+        *qacct.ask([tracked("13.1")]),
+        ask_live("exit99_exit100", "second run", "11"),
+    ]
+    assert [(seen.submitted_at, bool(seen.requeued_at)) for seen in moved] == [(None, True)] * 3
+
+
 LISTING = calls("exit99_exit100", "qstat", "-xml")[0]
 BLOCK = qacct_record.parse_block(calls("exit3", "qacct", "-j", "2")[-1]["stdout"])
 

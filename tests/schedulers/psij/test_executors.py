@@ -110,7 +110,8 @@ def test_what_an_executor_cannot_do_is_refused_by_name(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("executor", "line"), [("slurm", "--time=1:0:0"), ("pbs", "walltime=1:0:0"), ("cobalt", "--time=1:0:0"), ("lsf", "-W 1:0")]
+    ("executor", "line"),
+    [("slurm", "--time=1:0:0"), ("pbs", "walltime=1:0:0"), ("cobalt", "--time=1:0:0"), ("lsf", "-W 1:0")],
 )
 def test_the_time_limit_is_the_one_given(tmp_path, executor, line):
     assert line in plan(executor, tmp_path).describe()
