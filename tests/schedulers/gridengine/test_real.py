@@ -7,7 +7,10 @@ def test_jobs_are_discovered_and_followed_to_their_ends(app, request):
     app.env["TZ"] = "Asia/Tokyo"
     app.configure(main=cluster.settings | {"discover": "mine", "grace": "10s"})
     assert "accounting=true" in app.run("doctor", status=None).stdout
-    unseen, unseen_array = cluster.qsub("exit 4"), cluster.qsub("exit $((SGE_TASK_ID - 1))", "-t", "1-2")[0]
+    unseen, unseen_array = (
+        cluster.qsub("exit 4"),
+        cluster.qsub("exit $((SGE_TASK_ID - 1))", "-t", "1-2").partition(".")[0],
+    )
     eventually(lambda: cluster.run("qacct", "-j", check=False).count("jobnumber") == 3)
 
     app.run("run", "--once")
