@@ -1,0 +1,107 @@
+"""What a poll costs."""
+
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks import peers
+from benchmarks.results import Result, wall_s
+from benchmarks.sites import JOBWATCHD, Cost, Site, costs_of
+
+_WATCH_WRITES = """
+CREATE TABLE IF NOT EXISTS written (job);;
+CREATE TRIGGER watch AFTER UPDATE ON jobs BEGIN INSERT INTO written VALUES (new.id); END
+"""
+# Copies of an ended row, with new ids.
+_ADD_ENDED = """
+WITH RECURSIVE number(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM number WHERE n < {count})
+INSERT INTO jobs (cluster, job_id, state, exit_code, name, owner, tracked_at, ended_at, _origin, details)
+SELECT cluster, 2000000 + n, 'succeeded', 0, name, owner, tracked_at, tracked_at, _origin, details
+FROM number, (SELECT * FROM jobs LIMIT 1)
+"""
+
+
+def _quiet(site: Site) -> Cost:
+    site.sql(_WATCH_WRITES)
+    costs = site.polls(5)
+    if written := site.sql("DROP TRIGGER watch;; SELECT count(*) FROM written"):
+        raise SystemExit(f"quiet polls wrote {written:,} job rows")
+    return Cost(min(cost.cpu_s for cost in costs), costs[-1].peak_mb, max(cost.commands for cost in costs))
+
+
+def _running(folder: Path, scheduler: str, count: int, *, array: bool = False) -> tuple[Site, Cost]:
+    site = Site(folder / f"{scheduler}-{count}-{array}", scheduler, count, array=array)
+    (first,) = site.polls()
+    site.require("running")
+    return site, first
+
+
+def quiet(folder: Path, count: int) -> Iterator[Result]:
+    micro = 1e6 / count
+    site, first = _running(folder, "pbspro", count)
+    ours, theirs = _quiet(site), peers.qtoolkit_s("running", count)
+    times = f"{ours.cpu_s * micro:.1f} µs a job against {theirs * micro:.0f}"
+    yield Result("Quiet poll on PBS Pro, against qtoolkit's parse", ours.cpu_s / theirs, 1 / 3, times)
+    yield Result("Its peak memory, MB", ours.peak_mb, 200, f"the first poll, which adds every job: {first.peak_mb:.0f}")
+    yield Result("Its commands", ours.commands, 3, "no job row written")
+    for scheduler in ("torque", "slurm"):
+        other = _quiet(_running(folder, scheduler, count)[0])
+        note = f"{other.cpu_s * micro:.1f} µs a job, {other.peak_mb:.0f} MB, {other.commands} commands"
+        if scheduler == "slurm":
+            note += f"; PSI/J's parser alone, on 3 columns: {peers.psij_s(count) * micro:.1f} µs"
+        yield Result(f"Quiet poll on {scheduler.title()}, against PBS Pro", other.cpu_s / ours.cpu_s, 1.5, note)
+
+    ours = _quiet(site)
+    site.sql(_ADD_ENDED.format(count=10 * count))
+    yield Result(f"Quiet poll beside {10 * count:,} ended jobs, against none", _quiet(site).cpu_s / ours.cpu_s, 1.2)
+    for arguments in (["list"], ["show", "2000005"]):
+        bare, taken = wall_s(
+            ["-c", "import sqlalchemy, pydantic"], [JOBWATCHD, "--config", str(site.config), *arguments]
+        )
+        note = f"{taken * 1000:.0f} ms against {bare * 1000:.0f}"
+        yield Result(f"`{arguments[0]}` there, against importing SQLAlchemy and pydantic", taken / bare, 1.5, note)
+
+
+def ending(folder: Path, count: int) -> Iterator[Result]:
+    for array in (False, True):
+        totals = []
+        for size in (count // 10, count):
+            site, first = _running(folder, "pbspro", size, array=array)
+            site.enter("ended")
+            poll = site.start_polls(1)
+            slowest = _slowest_command(site, poll) if size == count and not array else 0
+            (last,) = costs_of(poll)
+            site.require("succeeded")
+            totals.append(first.cpu_s + last.cpu_s)
+        if not array:
+            theirs = peers.qtoolkit_s("ended", count)
+            note = f"{last.cpu_s * 1e6 / count:.0f} µs a job against {theirs * 1e6 / count:.0f}, {last.peak_mb:.0f} MB"
+            note += f"; meanwhile `track` and `list` took at most {slowest:.1f} s"
+            yield Result("Every job ends in one poll, against qtoolkit's parse", last.cpu_s / theirs, 3, note)
+        what = "tasks" if array else "jobs"
+        yield Result(f"Finding and ending {count:,} {what}, against a tenth as many", totals[1] / totals[0], 12)
+
+
+def _slowest_command(site: Site, poll: subprocess.Popen[bytes]) -> float:
+    slowest = 0.0
+    while poll.poll() is None:
+        for arguments in (["track", "1000000"], ["list"]):
+            began = time.monotonic()
+            subprocess.run([JOBWATCHD, "--config", site.config, *arguments], check=True, capture_output=True)
+            slowest = max(slowest, time.monotonic() - began)
+        time.sleep(2)
+    return slowest
+
+
+def vanishing(folder: Path, count: int) -> Iterator[Result]:
+    site, _ = _running(folder, "torque", count // 20)
+    site.config.write_text(site.config.read_text() + 'grace = "0s"\nsources = ["qstat", "tracejob"]\n')
+    site.enter("vanished")
+    costs: list[Cost] = []
+    while site.sql("SELECT count(*) FROM jobs WHERE ended_at IS NULL") and len(costs) < count:
+        costs += site.polls(5)
+    site.require("succeeded")
+    busy = [cost.commands - 1 for cost in costs if cost.commands > 1]
+    note = f"all had their outcome from tracejob after {len(busy)} polls, and none was lost"
+    yield Result(f"{site.count:,} jobs vanish on Torque: per-job commands in a poll", max(busy), 100, note)

@@ -1,0 +1,92 @@
+"""Clusters of any size, made of recorded jobs."""
+
+import json
+import shlex
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+ROOT = Path(__file__).parents[1]
+JOBWATCHD = str(Path(sys.executable).with_name("jobwatchd"))
+
+_SQUEUE = {
+    "JobArrayID": "@ID@", "JobID": "@ID@", "State": "RUNNING", "Reason": "None", "UserName": "alice",
+    "SubmitTime": "1798199490", "RestartCnt": "0", "exit_code": "0", "StartTime": "1798199501",
+    "EndTime": "1798203101", "NodeList": "node1", "Partition": "batch", "Account": "lab", "QOS": "normal",
+    "NumCPUs": "1", "TimeLimit": "1:00:00", "TimeUsed": "0:07", "MinMemory": "100M", "Name": "exit3",
+    "tres-alloc": "cpu=1,mem=100M,node=1,billing=1", "WorkDir": "/home/alice", "BatchFlag": "1",
+    "StdOut": "/home/alice/slurm-@ID@.out", "StdErr": "/home/alice/slurm-@ID@.out",
+}
+_SACCT = {
+    "JobID": "@ID@", "JobIDRaw": "@ID@", "State": "FAILED", "ExitCode": "3:0", "Reason": "None", "User": "alice",
+    "Submit": "1798199490", "Start": "1798199501", "End": "1798199508", "NodeList": "node1", "Partition": "batch",
+    "AllocCPUS": "1", "Timelimit": "01:00:00", "ElapsedRaw": "7", "TotalCPU": "00:06.002", "ReqMem": "100M",
+    "JobName": "exit3", "WorkDir": "/home/alice",
+}
+
+
+def records(scheduler: str) -> dict[str, Any]:
+    if scheduler == "slurm":
+        ended = _SQUEUE | {"State": "FAILED", "exit_code": "768", "EndTime": "1798199508"}
+        return {"running": _SQUEUE, "ended": ended, "sacct": [_SACCT, _SACCT | {"JobID": "@ID@.batch", "MaxRSS": "8M"}]}
+    cases = json.loads((ROOT / f"tests/acceptance/cases/{scheduler}.json").read_text())
+    _, running, ended = next(case["steps"] for case in cases if case["name"] == f"{scheduler}-exit-0")
+    form, server = ("xml", "head01") if scheduler == "torque" else ("wide", "pbs01")
+    texts = {"running": running["jobs"]["0"][form], "ended": ended["jobs"]["0"][form]}
+    texts["tracejob"] = ended["tracejob"]["0"]["stdout"]
+    return {name: text.replace(f"0.{server}", f"@ID@.{server}") for name, text in texts.items()}
+
+
+class Cost(NamedTuple):
+    cpu_s: float  # of jobwatchd's own process, without the stand-ins
+    peak_mb: float
+    commands: int
+
+
+class Site:
+    def __init__(self, folder: Path, scheduler: str, count: int, *, array: bool = False) -> None:
+        self.folder, self.count, self.config = folder, count, folder / "config.toml"
+        self._description = {"scheduler": scheduler, "count": count, "records": records(scheduler)}
+        self._description["id_form"] = "5[{}]" if array else "1{:06}"
+        folder.mkdir()
+        for name in ("qstat", "qselect", "tracejob", "squeue", "sacct"):
+            call = shlex.join([sys.executable, "-S", str(ROOT / "benchmarks/standin.py"), str(folder), name])
+            (folder / name).write_text(f'#!/bin/sh\nexec {call} "$@"\n')
+            (folder / name).chmod(0o755)
+        cluster = f'scheduler = "{scheduler}"\npath = ["."]\ndiscover = "all"\ncommand_timeout = "10m"\n'
+        self.config.write_text(f'database = "jobs.db"\n[clusters.main]\n{cluster}')
+        self.enter("running")
+
+    def enter(self, phase: str) -> None:
+        (self.folder / "site.json").write_text(json.dumps(self._description | {"phase": phase}))
+
+    def start_polls(self, count: int) -> subprocess.Popen[bytes]:
+        command = [sys.executable, "-m", "benchmarks.polls", str(self.config), str(count)]
+        return subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE)
+
+    def polls(self, count: int = 1) -> list[Cost]:
+        """In one new process."""
+        return costs_of(self.start_polls(count))
+
+    def sql(self, script: str) -> Any:
+        """Returns the first value of the last statement."""
+        *before, last = script.split(";;")
+        with closing(sqlite3.connect(self.folder / "jobs.db", timeout=60)) as connection, connection:
+            for statement in before:
+                connection.execute(statement)
+            return (connection.execute(last).fetchone() or [None])[0]
+
+    def require(self, state: str) -> None:
+        found = self.sql(f"SELECT count(*) FROM jobs WHERE state = '{state}' AND job_id NOT LIKE '%[]'")
+        if found < self.count:
+            raise SystemExit(f"only {found:,} of {self.count:,} jobs are {state}")
+
+
+def costs_of(process: subprocess.Popen[bytes]) -> list[Cost]:
+    output = process.communicate()[0]
+    if process.returncode:
+        raise SystemExit("a poll failed")
+    return [Cost(*json.loads(line)) for line in output.splitlines()]

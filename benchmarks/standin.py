@@ -1,0 +1,57 @@
+"""Stand-in scheduler commands that print any number of copies of a recorded job. usage: FOLDER COMMAND [ARG...]"""
+
+import json
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+folder, command, *arguments = sys.argv[1:]
+site = json.loads(Path(folder, "site.json").read_text())
+scheduler, phase = site["scheduler"], site["phase"]  # running, ended or vanished
+records = site["records"]
+everything = [site["id_form"].format(number) for number in range(site["count"])]
+asked = [argument.partition(".")[0] for argument in arguments if argument[0].isdigit()]
+
+
+def show(record: str, job_ids: Iterable[str]) -> None:
+    parts = record.split("@ID@")
+    sys.stdout.writelines(job_id.join(parts) for job_id in job_ids)
+
+
+def torque_qstat() -> int:
+    if phase == "vanished" and asked:
+        sys.stderr.writelines(f"qstat: Unknown Job Id Error {job_id}.head01\n" for job_id in asked)
+        return 153
+    print("<Data>", end="")
+    show(records.get(phase, ""), everything if phase != "vanished" and "-t" in arguments else [])
+    print("</Data>")
+    return 0
+
+
+def slurm_table(delimiter: str, columns: list[str], rows: list[dict[str, str]], job_ids: list[str]) -> None:
+    print(delimiter.join(columns))
+    show("".join(delimiter.join(row.get(column, "") for column in columns) + "\n" for row in rows), job_ids)
+
+
+def option(name: str) -> str:
+    return arguments[arguments.index(name) + 1]
+
+
+if command == "qstat" and scheduler == "torque":
+    sys.exit(torque_qstat())
+elif command == "qstat" and asked and asked[0].endswith("[]"):
+    show(records["running"].rstrip() + f"\n    array_indices_submitted = 0-{site['count'] - 1}\n\n", asked)
+elif command == "qstat":
+    show(records[phase], asked or (everything if phase == "running" else []))
+elif command == "qselect":
+    show("@ID@.pbs01\n", everything if phase == "ended" and "[" not in site["id_form"] else [])
+elif command == "tracejob":
+    show(records["tracejob"], arguments[-1:])
+elif command == "squeue":
+    specs = [spec.partition(":") for spec in option("-O").split(",")]
+    slurm_table(specs[0][2], [name for name, _, _ in specs], [records[phase]], everything)
+elif command == "sacct":
+    separator = next(match[1] for argument in arguments if (match := re.match("--delimiter=(.*)", argument)))
+    ended = option("-j").split(",") if "-j" in arguments else everything if phase == "ended" else []
+    slurm_table(separator, option("-o").split(","), records["sacct"][: 1 if "-X" in arguments else 2], ended)
