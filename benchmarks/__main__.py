@@ -31,10 +31,9 @@ def main() -> int:
     options = parser.parse_args()
     if unknown := set(options.names) - BENCHMARKS.keys():
         parser.error(f"there is no benchmark {unknown.pop()}")
+    versions = f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}"
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
-    print(
-        f"{os.cpu_count()} cores of {processor[0]}, Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}\n"
-    )
+    print(f"{os.cpu_count()} cores of {processor[0]}, {versions}\n")
     print("| Work | Figure | At most | Notes |\n|---|---|---|---|")
     all_met = True
     for name in options.names or BENCHMARKS:

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from jobwatchd.config import load_config
+from jobwatchd.processes import collect_garbage_rarely
 from jobwatchd.store import clusters
 from jobwatchd.store.database import Database
 from jobwatchd.store.leases import Leases
@@ -20,6 +21,7 @@ def peak_mb() -> float:
 
 
 def main(path: str, count: str) -> None:
+    collect_garbage_rarely()
     config = load_config(path)
     database = Database(config)
     database.prepare()

@@ -1,5 +1,6 @@
 """Who and where this process is, and whether another one still lives. Linux only."""
 
+import gc
 import os
 import pwd
 import socket
@@ -17,6 +18,11 @@ def boot_id() -> str:
     return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
+def collect_garbage_rarely() -> None:
+    """Imports and polls make many objects and few cycles; at the default, a fifth of their time goes on searching."""
+    gc.set_threshold(100_000, 10, 10)
+
+
 def now() -> datetime:
     return datetime.now(UTC)
 
@@ -25,6 +31,7 @@ def moment() -> Moment:
     return Moment(now(), boot_id(), time.monotonic())
 
 
+@cache
 def user_name() -> str:
     try:
         return pwd.getpwuid(os.geteuid()).pw_name

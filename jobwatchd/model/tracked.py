@@ -39,7 +39,7 @@ class Doubt:
     recheck_at: datetime | None = None  # when to look again for the outcome of a lost or finished job
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True)
 class Tracked:
     """The part of a job's row that deciding needs."""
 

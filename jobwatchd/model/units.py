@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import timedelta
+from functools import lru_cache
 
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*([smhdw]?)\s*", re.ASCII)
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -26,6 +27,7 @@ def parse_duration(value: str | float | timedelta) -> timedelta:
     return timedelta(seconds=seconds)
 
 
+@lru_cache(maxsize=4096)
 def clock_seconds(text: str | None) -> int | None:
     """Read `SS`, `MM:SS`, `HH:MM:SS`, `D:HH:MM:SS` or `D-HH:MM:SS`. Anything else, such as UNLIMITED, is None."""
     match = _CLOCK.fullmatch(text) if text else None
@@ -35,6 +37,7 @@ def clock_seconds(text: str | None) -> int | None:
     return int(days) * 86400 + int(hours) * 3600 + int(minutes) * 60 + round(float(seconds))
 
 
+@lru_cache(maxsize=4096)
 def size_bytes(text: str | None) -> int | None:
     """Read `8056kb`, `1.5G` or `4GiB`; all units are powers of 1024, and PBS's `w` is an 8-byte word."""
     match = _SIZE.fullmatch(text.lower()) if text else None

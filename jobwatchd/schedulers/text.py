@@ -36,8 +36,10 @@ def within_limit(record: str) -> str:
 
 def integer(text: str | None) -> int | None:
     """None for anything that is not a whole number of a size that every database can hold."""
+    if not text:
+        return None
     try:
-        number = int(text or "")
+        number = int(text)
     except ValueError:
         return None
     return number if abs(number) < 2**63 else None

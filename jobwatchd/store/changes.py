@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, case, delete, func, insert, select, update
@@ -11,6 +12,7 @@ from jobwatchd.model.batches import batched
 from jobwatchd.model.observation import LASTING_FACTS, USAGE, Observation
 from jobwatchd.model.states import WAITING, State
 from jobwatchd.model.tracked import Decision, Origin, Tracked
+from jobwatchd.store.bulk import execute_many
 from jobwatchd.store.polling import outcome_json
 from jobwatchd.store.queries import rows_in
 from jobwatchd.store.schema import MAX_BOUND, doubts, jobs, transitions
@@ -18,6 +20,8 @@ from jobwatchd.store.watchlist import set_on
 
 # Usage is among these: a figure from the start of the run would be wrong at its end.
 _REPLACED = ("state", "reason", "exit_code", "signal", "raw_state", "raw_exit_status", "message", *USAGE)
+_PARAMETERS = (*_REPLACED, *(f"new_{name}" for name in LASTING_FACTS))
+_copied_values = attrgetter(*_REPLACED, *LASTING_FACTS)
 _PINS = {"stdout_path": jobs.c.stdout_pinned, "stderr_path": jobs.c.stderr_pinned}
 
 
@@ -49,10 +53,9 @@ def write_observations(
     """Each comes with the flags to set. A transition is added unless only the facts are new."""
     if not changes:
         return
-    connection.execute(_UPDATE, [_row(decision, seen, at) | flags for decision, seen, flags in changes])
+    execute_many(connection, _UPDATE, [_row(decision, seen, at) | flags for decision, seen, flags in changes])
     steps = [(decision.job, seen) for decision, seen, _ in changes if is_step(decision.job, seen)]
-    if steps:
-        connection.execute(insert(transitions).values(observed_at=at), [_transition(*step) for step in steps])
+    execute_many(connection, insert(transitions).values(observed_at=at), [_transition(*step) for step in steps])
     set_on(connection, {job.parent for job, _ in steps if job.parent}, stale=True)
     # A cancel that was asked for an earlier run says nothing about this one.
     set_on(
@@ -67,8 +70,7 @@ def is_step(job: Tracked, seen: Observation) -> bool:
 
 def _row(decision: Decision, seen: Observation, at: datetime) -> dict[str, Any]:
     job = decision.job
-    row = {name: getattr(seen, name) for name in _REPLACED}
-    row.update({f"new_{name}": getattr(seen, name) for name in LASTING_FACTS})
+    row = dict(zip(_PARAMETERS, _copied_values(seen), strict=True))
     offered = seen.submitted_at or seen.requeued_at
     keep_submit = job.submitted_at and not (job.zoneless and offered and not seen.zoneless)
     same_run = seen.state not in WAITING and not seen.never_ran

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from datetime import datetime
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
@@ -37,7 +38,8 @@ class Watchlist(NamedTuple):
 def watchlist(connection: Connection, cluster: str, at: datetime) -> Watchlist:
     found = Watchlist({}, set(), [])
     is_open = (jobs.c.cluster == cluster, jobs.c.ended_at.is_(None), ~jobs.c.counted)
-    for job_id, stamp, owner in connection.execute(_SELECT_STAMPS.add_columns(jobs.c.owner).where(*is_open, CURRENT)):
+    rows = connection.execute(_SELECT_STAMPS.add_columns(jobs.c.owner).where(*is_open, CURRENT))
+    for job_id, stamp, owner in chain.from_iterable(rows.partitions(5000)):
         found.stamps[job_id] = stamp
         found.owners.add(owner)
     due = select(doubts.c.job).where(doubts.c.recheck_at <= at)
@@ -76,8 +78,8 @@ def uncounted_arrays(connection: Connection, row_ids: Iterable[int]) -> list[int
 
 
 def _tracked(row: Any) -> Tracked:
-    job = Tracked(**dict(zip(_TRACKED, row, strict=False)))
-    if row.job is not None:
+    job = Tracked(*row[: len(_TRACKED)])
+    if row[len(_TRACKED)] is not None:
         outcome = outcome_json().validate_json(row.outcome) if row.outcome else None
         job.doubt = Doubt(row.verdict, Moment(row.since, row.boot, row.uptime), row.asked_at, outcome, row.recheck_at)
     return job

@@ -31,7 +31,8 @@ _RowId = BigInteger().with_variant(Integer, "sqlite")
 
 
 def _where(condition: str) -> dict[str, Any]:
-    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
+    """The migrations say the same for PostgreSQL; naming it here would import its dialect into every command."""
+    return {"sqlite_where": text(condition)}
 
 
 def _job(*, primary_key: bool = False, nullable: bool = False) -> Column[int]:

@@ -10,6 +10,7 @@ from jobwatchd.model.batches import batched
 from jobwatchd.model.ids import split_task
 from jobwatchd.model.states import State
 from jobwatchd.model.tracked import Origin, Tracked
+from jobwatchd.store.bulk import execute_many
 from jobwatchd.store.queries import rows_in
 from jobwatchd.store.schema import MAX_BOUND, forgotten, jobs, tags
 
@@ -30,7 +31,7 @@ def add(
         shared = {"cluster": cluster, "state": State.UNKNOWN, "tracked_at": at, "origin": origin, **values}
         for batch in batched(missing, 10_000):
             fresh = [{"job_id": job_id, "array_index": split_task(job_id)[1]} for job_id in batch]
-            connection.execute(insert(jobs).values(shared), fresh)
+            execute_many(connection, insert(jobs).values(shared), fresh)
         rows |= current_row_ids(connection, cluster, missing)
     return rows
 
@@ -42,7 +43,7 @@ def add_imported(connection: Connection, cluster: str, new: Sequence[Tracked]) -
     last = connection.scalar(select(func.max(jobs.c.id))) or 0
     copied = ("job_id", "state", "tracked_at", "parent", "superseded", "is_array")
     rows = [{name: getattr(job, name) for name in copied} | {"array_index": split_task(job.job_id)[1]} for job in new]
-    connection.execute(insert(jobs).values(cluster=cluster, origin=Origin.IMPORTED), rows)
+    execute_many(connection, insert(jobs).values(cluster=cluster, origin=Origin.IMPORTED), rows)
     added = connection.scalars(select(jobs.c.id).where(jobs.c.id > last).order_by(jobs.c.id))
     for job, row_id in zip(new, added, strict=True):
         job.id = row_id

@@ -1,28 +1,26 @@
 """One poll of one cluster."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from jobwatchd.model.batches import batched
 from jobwatchd.model.observation import Observation
 from jobwatchd.model.states import LAST_RESORTS, State
 from jobwatchd.model.tracked import Decision, Tracked
 from jobwatchd.processes import moment, now
-from jobwatchd.schedulers.base import Backend, History, Owners, Sighting
-from jobwatchd.schedulers.runner import Outage, Unavailable
+from jobwatchd.schedulers.base import Backend, Ending, Owners, Sighting
 from jobwatchd.store import arrays, polling
 from jobwatchd.store.database import Database
 from jobwatchd.tracking.admission import Admission
 from jobwatchd.tracking.decide import Findings, decide
+from jobwatchd.tracking.discovery import Discovery
 from jobwatchd.tracking.identity import Match, match
 from jobwatchd.tracking.recorder import Recorder, Writer
 from jobwatchd.tracking.survey import Scope, Survey, survey
 from jobwatchd.tracking.walk import Walk
 
 # Bounds the parsed records held at once.
-_BATCH = 10_000
-# Accounting can be told of an end late, so each look at a history starts this long before the last.
-_OVERLAP = timedelta(hours=1)
+_BATCH = 5000
 
 
 class Poll:
@@ -39,7 +37,7 @@ class Poll:
         self._done: set[int] = set()  # a job is judged once in a poll, or two answers would pass for two polls
         self.walk = Walk(backend)
 
-    def run(self) -> None:
+    def run(self, discovery: Discovery) -> None:
         """Raises `Outage` if the live queue cannot be asked."""
         self._site.budget.left = self._site.config.max_job_commands
         with self._database.read() as connection:
@@ -50,7 +48,7 @@ class Poll:
             for sightings in batched(self._survey.changed(), _BATCH):
                 self._examine_listed(sightings)
             if self._scope:
-                self._discover_endings()
+                self.walk.problems |= discovery.run(self._scope, watched.stamps, self._admit_endings)
             self._examine_unlisted(watched.others)
         with self._database.read() as connection:
             stale = arrays.stale(connection, self._cluster)
@@ -131,19 +129,6 @@ class Poll:
             with self._write() as connection:
                 self._admission.to_ask.update(dict.fromkeys(self._admission.admit(connection, [*newest.values()])))
 
-    def _discover_endings(self) -> None:
-        for source in (self._backend.live, *self._backend.fallbacks):
-            if not isinstance(source, History):
-                continue
-            began, key = now(), f"discovered {source.name} {sorted(self._scope.owners or '*')}"
-            last = self._site.notes.get(key)
-            since = min(datetime.fromisoformat(last), began) - _OVERLAP if last else began - self._site.config.lookback
-            try:
-                for batch in batched(source.endings(self._scope.owners, since), 2000):
-                    with self._write() as connection:
-                        self._admission.admit_endings(connection, batch, since)
-                self._site.notes[key] = began.isoformat()
-            except Unavailable as error:
-                self._site.warn("a fallback is skipped", source=source.name, cause=str(error))
-            except Outage as error:
-                self.walk.problems[source.name] = str(error)
+    def _admit_endings(self, endings: Sequence[Ending], since: datetime) -> None:
+        with self._write() as connection:
+            self._admission.admit_endings(connection, endings, since)

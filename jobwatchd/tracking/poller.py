@@ -1,6 +1,5 @@
 """Polling one cluster again and again: its lease, its health and its back-off."""
 
-import socket
 import threading
 import time
 from collections.abc import Sequence
@@ -18,6 +17,7 @@ from jobwatchd.store import Connection, clusters
 from jobwatchd.store.database import Database
 from jobwatchd.store.leases import LeaseLost, Leases
 from jobwatchd.tracking.announcer import Announcer
+from jobwatchd.tracking.discovery import Discovery
 from jobwatchd.tracking.poll import Poll
 from jobwatchd.tracking.recorder import Recorder, Step
 from jobwatchd.tracking.survey import Scope
@@ -38,10 +38,6 @@ def pause_after(failures: int, interval: timedelta) -> timedelta:
     return max(interval, min(interval * (1 << min(max(failures - 1, 0), 4)), _LONGEST_BACK_OFF))
 
 
-def lease_scope(name: str, *, per_host: bool) -> str:
-    return f"{name}@{socket.gethostname()}" if per_host else name
-
-
 class Poller:
     def __init__(
         self, name: str, cluster: ClusterConfig, config: Config, database: Database, stop: threading.Event
@@ -52,7 +48,8 @@ class Poller:
         self._database = database
         self._wrote_at = 0.0
         self._backend = open_backend(name, cluster, config.spool, stop)
-        self.lease_scope = lease_scope(name, per_host=self._backend.per_host)
+        self._discovery = Discovery(self._backend)
+        self.lease_scope = self._backend.lease_scope(name)
 
     @property
     def commands_run(self) -> int:
@@ -89,7 +86,7 @@ class Poller:
         try:
             scope = self._scope() if discover else Scope(frozenset())
             poll = Poll(self._backend, scope, self._database, write, recorder)
-            poll.run()
+            poll.run(self._discovery)
             result, last_error = Polled(), "; ".join(poll.walk.problems.values()) or None
         except Outage as outage:
             result, last_error = Polled(str(outage), before.failures + 1), str(outage)

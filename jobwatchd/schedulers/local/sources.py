@@ -5,6 +5,7 @@ import socket
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from jobwatchd.model.observation import Answer, NotFound, Observation
@@ -20,9 +21,13 @@ def _time(seconds: float | None) -> datetime | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
-def _text(name: str) -> str:
+def _read(path: Path) -> dict[str, Any] | None:
     """A file's name need not be UTF-8, but what is stored must be."""
-    return os.fsencode(name).decode("utf-8", "replace")
+    values = spool.read(path)
+    return values and {
+        key: os.fsencode(value).decode("utf-8", "replace") if isinstance(value, str) else value
+        for key, value in values.items()
+    }
 
 
 class _FolderSource(Source):
@@ -30,7 +35,7 @@ class _FolderSource(Source):
         for job in jobs:
             folder = spool.JobFolder(self.site.spool / job.job_id)
             try:
-                request = spool.read(folder.request)
+                request = _read(folder.request)
                 if request is None:
                     yield NotFound(job.job_id)
                 elif request["host"] == socket.gethostname():
@@ -44,12 +49,12 @@ class _FolderSource(Source):
             full_id=job_id,
             source=self.name,
             state=State.UNKNOWN,
-            name=_text(request["name"]),
+            name=request["name"],
             owner=request["owner"],
             submitted_at=_time(request["submitted_at"]),
-            work_dir=_text(request["work_dir"]),
-            stdout_path=_text(request["stdout_path"]),
-            stderr_path=_text(request["stderr_path"]),
+            work_dir=request["work_dir"],
+            stdout_path=request["stdout_path"],
+            stderr_path=request["stderr_path"],
             walltime_limit_s=request["time_limit_s"],
             details=request,
         )
@@ -68,7 +73,7 @@ class Process(_FolderSource, LiveQueue):
     name = "process"
 
     def _answer(self, folder: spool.JobFolder, job: Observation) -> Iterator[Answer]:
-        progress = spool.read(folder.progress) or {"processes": []}
+        progress = _read(folder.progress) or {"processes": []}
         # The script counts too: it outlives a wrapper that was killed.
         alive = [ProcessId.parse(text).alive() for text in progress["processes"]]
         if folder.status.exists() or all(answer is False for answer in alive):
@@ -83,7 +88,7 @@ class Status(_FolderSource):
     name = "status"
 
     def _answer(self, folder: spool.JobFolder, job: Observation) -> Iterator[Answer]:
-        status = spool.read(folder.status)
+        status = _read(folder.status)
         if status is None:
             yield NotFound(job.job_id)
             return
@@ -91,7 +96,7 @@ class Status(_FolderSource):
         job.ended_at = _time(status["ended_at"])
         job.details = (job.details or {}) | status
         if "error" in status:
-            job.state, job.reason, job.message = State.FAILED, Reason.LAUNCH_FAILURE, _text(status["error"])
+            job.state, job.reason, job.message = State.FAILED, Reason.LAUNCH_FAILURE, status["error"]
         elif "returncode" in status:
             code = status["returncode"]
             job.state = State.FAILED if code else State.SUCCEEDED

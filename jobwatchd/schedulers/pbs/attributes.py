@@ -22,7 +22,6 @@ _MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "
 MONTHS = {name: number for number, name in enumerate(_MONTH_NAMES, 1)}
 
 _TEXT_TIME = re.compile(r"\w{3} (\w{3}) +(\d+) (\d\d):(\d\d):(\d\d) (\d{4})")
-_HOST_PREFIX = re.compile(r"^[\w.-]+:(?=/)")
 _WORK_DIR = re.compile(r"(?:^|,)PBS_O_WORKDIR=((?:\\,|[^,\n])*)")
 
 
@@ -106,7 +105,8 @@ def _path(text: str | None, job_id: str) -> str | None:
         return None
     if "^array_index^" in text and not job_id.endswith("[]"):
         text = text.replace("^array_index^", job_id.partition("[")[2].rstrip("]"))
-    return _HOST_PREFIX.sub("", text)
+    host, mark, rest = text.partition(":/")
+    return f"/{rest}" if mark and "/" not in host else text
 
 
 def _cpus(attributes: Attributes) -> int | None:

@@ -10,7 +10,7 @@ from jobwatchd.schedulers.text import Unreadable, split_records, within_limit
 
 HEADER = "Job Id: "
 
-_ATTRIBUTE = re.compile(r"\n    ([\w.-]+) = (.*)")
+_ATTRIBUTE = re.compile(r"\n    ([\w.-]++) = (.*+)", re.ASCII)
 # PBS Pro prints the byte 0xCA as ^ and a real line break, even with -w.
 _FALSE_LINES = re.compile(r"\^(?<!\^array_index\^)(?:\n.*\^)*\n.*")
 # The server appends its own variables last, so a line break before them lies inside the list.
@@ -27,7 +27,7 @@ def wide_records(chunks: Iterable[str]) -> Iterator[str]:
     records = split_records(chain(["\n"], chunks), "\n" + HEADER)
     next(records)
     for record in records:
-        yield _FALSE_LINES.sub("^", record) if "^\n" in record else record
+        yield _FALSE_LINES.sub("^", record) if "^" in record else record
 
 
 def wrapped_records(chunks: Iterable[str]) -> Iterator[str]:
