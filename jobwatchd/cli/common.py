@@ -3,11 +3,12 @@
 import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from jobwatchd.model.states import State
 from jobwatchd.model.units import parse_duration
 from jobwatchd.model.words import printable
 
@@ -45,6 +46,39 @@ def command(name: str, **settings: Any) -> Callable[[Callable[..., Any]], click.
     return click.command(name, cls=Command, **settings)
 
 
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def options_in_order(*options: Decorator) -> Decorator:
+    def apply(function: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return apply
+
+
+def _states(_: click.Context, __: click.Parameter, values: Sequence[str]) -> list[State]:
+    words = [word.strip().lower() for value in values for word in value.split(",")]
+    if unknown := [word for word in words if word not in list(State)]:
+        raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(State)}")
+    return list(map(State, words))
+
+
+state_filter = click.option(
+    "--state",
+    "states",
+    multiple=True,
+    metavar="STATE",
+    callback=_states,
+    shell_complete=lambda _, __, start: [state.value for state in State if state.startswith(start)],
+    help="Only jobs in this state.",
+)
+job_filters = options_in_order(
+    click.option("--cluster", "clusters", multiple=True, metavar="NAME", help="Only jobs of this cluster."),
+    click.option("--owner", "owners", multiple=True, metavar="USER", help="Only this user's jobs."),
+    click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only jobs with this tag."),
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 jobs_argument = click.argument("jobs", nargs=-1, required=True, metavar="JOB...")
 
@@ -86,10 +120,6 @@ def say(message: object) -> None:
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
-
-
-def local_time(moment: datetime | None) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}" if moment else ""
 
 
 def print_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:

@@ -9,11 +9,11 @@ from typing import Any
 
 import click
 
-from jobwatchd.cli.common import command, json_option, local_time, open_session, print_table, say
+from jobwatchd.cli.common import command, job_filters, json_option, open_session, print_table, say, state_filter
 from jobwatchd.model.job import JOB_COLUMNS, Job, plain
 from jobwatchd.model.states import State
 from jobwatchd.model.units import format_duration
-from jobwatchd.model.words import cause, printable
+from jobwatchd.model.words import cause, local_time, printable
 
 _TABLE_LIMIT = 100
 _NAME_WIDTH = 40
@@ -21,18 +21,9 @@ _NAME_WIDTH = 40
 _FORMULA = re.compile(r"\s*(?!-\d+$)[=+@-]")
 
 
-def _states(_: click.Context, __: click.Parameter, values: Sequence[str]) -> list[State]:
-    words = [word.strip().lower() for value in values for word in value.split(",")]
-    if unknown := [word for word in words if word not in list(State)]:
-        raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(State)}")
-    return list(map(State, words))
-
-
 @command("list")
-@click.option("--state", "states", multiple=True, metavar="STATE", callback=_states, help="Only jobs in this state.")
-@click.option("--cluster", "clusters", multiple=True, metavar="NAME", help="Only jobs of this cluster.")
-@click.option("--owner", "owners", multiple=True, metavar="USER", help="Only this user's jobs.")
-@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only jobs with this tag.")
+@state_filter
+@job_filters
 @click.option("--tasks", is_flag=True, help="Also list each task of an array.")
 @click.option(
     "--limit", type=click.IntRange(1, 2**62), metavar="N", help=f"Only the newest N. A table stops at {_TABLE_LIMIT}."

@@ -1,39 +1,77 @@
 """The `jobwatchd` command: its subcommands, and what becomes of errors."""
 
+import gc
 import io
 import os
 import signal
 import sys
+from importlib import import_module
 from typing import NoReturn
 
 import click
 
-from jobwatchd.cli import control, hooks, importing, listing, logs, operate, run, service, show, submit, track, wait
 from jobwatchd.cli.common import config_option, say
 from jobwatchd.model.errors import JobwatchdError, UsageError
+from jobwatchd.processes import collect_garbage_rarely
+
+# Where each command is, in the order of the help.
+_COMMANDS = {
+    "run": "run:run",
+    "track": "track:track",
+    "forget": "track:forget",
+    "wait": "wait:wait",
+    "list": "listing:list_jobs",
+    "show": "show:show",
+    "top": "top:top",
+    "report": "report:report",
+    "logs": "logs:logs",
+    "submit": "submit:submit",
+    "allocate": "submit:allocate",
+    "cancel": "control:cancel",
+    "hold": "control:hold",
+    "release": "control:release",
+    "status": "operate:status",
+    "doctor": "operate:doctor",
+    "hooks": "hooks:hooks",
+    "service": "service:service",
+    "prune": "operate:prune",
+    "import": "importing:import_files",
+    "completion": "completion:completion",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module, _, name = _COMMANDS[cmd_name].partition(":")
+        found: click.Command = getattr(import_module(f"jobwatchd.cli.{module}"), name)
+        return found
 
 
 @click.group(
-    params=[config_option()], context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    cls=_LazyGroup,
+    params=[config_option()],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="jobwatchd", message="jobwatchd %(version)s")
 def cli() -> None:
     """Records how each batch job ended, and says so when no source can tell.
 
     A JOB is an id as the scheduler writes it, or CLUSTER:ID. A single - reads ids from standard input.
+
+    \b
+    Example:
+      jobwatchd run &
+      sbatch job.sh | jobwatchd wait -
     """
 
 
-_COMMANDS = (
-    *(run.run, track.track, track.forget, listing.list_jobs, show.show, wait.wait, logs.logs, importing.import_files),
-    *(submit.submit, submit.allocate, control.cancel, control.hold, control.release, hooks.hooks),
-    *(operate.status, operate.doctor, operate.prune, service.service),
-)
-for _command in _COMMANDS:
-    cli.add_command(_command)
-
-
 def main() -> NoReturn:
+    collect_garbage_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     meta: dict[str, int] = {}
@@ -54,4 +92,5 @@ def main() -> NoReturn:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 1
+    gc.freeze()  # or Python searches every imported module for garbage on its way out
     sys.exit(status)

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import click
 
-from jobwatchd.cli.common import DurationType, command, json_option, local_time, open_session, print_json, print_table
+from jobwatchd.cli.common import DurationType, command, json_option, open_session, print_json, print_table
 from jobwatchd.model.job import plain
-from jobwatchd.model.words import printable
+from jobwatchd.model.words import local_time, printable
 
 
 @command("status")

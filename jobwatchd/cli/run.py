@@ -14,7 +14,12 @@ from jobwatchd.model.errors import Stopping
 @command("run")
 @click.option("--once", is_flag=True, help="Poll every cluster now, deliver what is due, and exit.")
 def run(once: bool) -> int:
-    """Poll the clusters and run the hooks, until stopped. SIGHUP reloads the configuration."""
+    """Poll the clusters and run the hooks, until stopped. SIGHUP reloads the configuration.
+
+    \b
+    Example, for cron:
+      jobwatchd run --once
+    """
     from jobwatchd.daemon.signals import handle_signals
 
     stop, reload, status_if_stopped = threading.Event(), threading.Event(), 1 if once else 0

@@ -110,4 +110,9 @@ def _lingering() -> str:
     )
 
 
-service = click.Group("service", [install], params=[config_option()], help="Run the daemon under systemd.")
+service = click.Group(
+    "service",
+    [install],
+    params=[config_option()],
+    help="Run the daemon under systemd.\n\n\b\nExample:\n  jobwatchd service install",
+)

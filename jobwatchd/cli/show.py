@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from jobwatchd.cli.common import command, json_option, local_time, open_session, print_json, print_table, say
+from jobwatchd.cli.common import command, json_option, open_session, print_json, print_table, say
 from jobwatchd.cli.id_input import expand
 from jobwatchd.model.errors import UsageError
 from jobwatchd.model.ids import parse_indices
 from jobwatchd.model.job import Job, TaskGroup, Transition, plain
 from jobwatchd.model.units import format_duration, format_size
-from jobwatchd.model.words import describe, describe_tasks, failed_indices, printable
+from jobwatchd.model.words import describe, describe_tasks, failed_indices, local_time, printable
 
 
 @command("show")

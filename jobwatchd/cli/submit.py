@@ -3,21 +3,27 @@
 import os
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from jobwatchd.cli.common import DurationType, command, json_option, open_client, print_json
+from jobwatchd.cli.common import (
+    Decorator,
+    DurationType,
+    command,
+    json_option,
+    open_client,
+    options_in_order,
+    print_json,
+)
 from jobwatchd.cli.wait import reserve_statuses_for_jobs, wait_and_report
 from jobwatchd.model.job import Job, plain
 from jobwatchd.model.spec import JobSpec
 
 if TYPE_CHECKING:
     from jobwatchd.client.api import Client
-
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 def _variables(_: click.Context, __: click.Parameter, settings: Sequence[str]) -> dict[str, str]:
@@ -40,20 +46,11 @@ def _ids(_: click.Context, __: click.Parameter, texts: Sequence[str]) -> list[st
     return [job for text in texts for job in split_ids(text) or [text]]
 
 
-def _options(*options: Decorator) -> Decorator:
-    def apply(function: Callable[..., Any]) -> Callable[..., Any]:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return apply
-
-
 def _after(name: str, meaning: str) -> Decorator:
     return click.option(name, multiple=True, metavar="JOB", callback=_ids, help=f"Start once this job has {meaning}.")
 
 
-_shared_options = _options(
+_shared_options = options_in_order(
     click.option("--cluster", metavar="NAME", help="Where, if there are several clusters."),
     click.option("--name", help="The job's name."),
     click.option("--queue", help="The queue or partition."),

@@ -25,7 +25,12 @@ def track(jobs: tuple[str, ...], tags: tuple[str, ...]) -> None:
 @command("forget")
 @jobs_argument
 def forget(jobs: tuple[str, ...]) -> None:
-    """Stop watching jobs, and delete their records. The jobs themselves run on."""
+    """Stop watching jobs, and delete their records. The jobs themselves run on.
+
+    \b
+    Example:
+      jobwatchd forget 4211
+    """
     from jobwatchd.client import records
 
     records.forget(open_session(), expand(jobs))

@@ -1,6 +1,8 @@
 """`wait`."""
 
+import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
 from typing import TYPE_CHECKING, TextIO
 
@@ -8,7 +10,7 @@ import click
 
 from jobwatchd.cli.common import Command, DurationType, jobs_argument, json_option, open_client, print_json, say
 from jobwatchd.cli.id_input import expand
-from jobwatchd.model.errors import WaitTimeoutError
+from jobwatchd.model.errors import JobwatchdError, WaitTimeoutError
 from jobwatchd.model.job import Job, plain
 from jobwatchd.model.states import State
 from jobwatchd.model.words import describe, printable
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 TIMED_OUT = 124
 OWN_ERROR = 125
+_MOST_BARS = 20
 
 
 def reserve_statuses_for_jobs(context: click.Context) -> None:
@@ -60,7 +63,8 @@ def wait_and_report(
     words_to: TextIO | None = None,
 ) -> int:
     try:
-        jobs = client.wait(list(texts), timeout, output=output)
+        with _progress_bars(client, texts) if sys.stderr.isatty() else nullcontext():
+            jobs = client.wait(list(texts), timeout, output=output)
         status = exit_status(jobs)
     except WaitTimeoutError as error:
         say(error)
@@ -71,6 +75,33 @@ def wait_and_report(
         for job in jobs:
             print(printable(f"{job.cluster}:{job.job_id} {describe(job)}"), file=words_to)
     return status
+
+
+def _progress_bars(client: "Client", texts: Sequence[str]) -> AbstractContextManager[object]:
+    from rich.console import Console, RenderableType
+    from rich.live import Live
+
+    from jobwatchd.cli.bars import progress_rows
+    from jobwatchd.client.overview import progress_of
+    from jobwatchd.processes import now
+
+    names = list(map(str, client._session.names(texts, stored_first=True)))
+
+    def draw() -> RenderableType:
+        try:
+            return progress_rows(progress_of(client._session, names)[:_MOST_BARS], now())
+        except JobwatchdError:
+            return ""  # not tracked yet, or an error that the wait itself will report
+
+    # Each look reads every job that was named.
+    rate = min(1, 1000 / len(names))
+    return Live(
+        console=Console(stderr=True),
+        get_renderable=draw,
+        refresh_per_second=rate,
+        transient=True,
+        redirect_stdout=False,
+    )
 
 
 def exit_status(jobs: Sequence[Job]) -> int:

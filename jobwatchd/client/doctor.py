@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
-from pathlib import Path
 from typing import Literal
 
 from jobwatchd.client.session import Session
@@ -54,10 +53,7 @@ def _attempt(subject: str, check: Callable[[], str]) -> Finding:
 
 def _database(session: Session) -> str:
     with session.database.read():
-        place = session.config.database
-        return f"{place if isinstance(place, Path) else 'the server'} " + (
-            "can be written" if session.database.writable() else "can only be read"
-        )
+        return f"{session.database.label} " + ("can be written" if session.database.writable() else "can only be read")
 
 
 def _poller(session: Session, backend: Backend) -> Iterator[Finding]:

@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from jobwatchd.client.session import Session
 from jobwatchd.model.units import format_duration
 from jobwatchd.processes import now
-from jobwatchd.schedulers.registry import backend_class
 from jobwatchd.store import clusters, leases, status
 from jobwatchd.store.clusters import Health
 
@@ -35,9 +34,11 @@ def is_stale(health: Health) -> bool:
     return now() - health.last_success_at > 2 * one_round + _LATE_BY
 
 
-def cluster_statuses(session: Session) -> list[ClusterStatus]:
+def cluster_statuses(session: Session, *, count: bool = True) -> list[ClusterStatus]:
+    from jobwatchd.schedulers.registry import backend_class
+
     with session.database.read() as connection:
-        stored, counts = clusters.all_health(connection), status.job_counts(connection, open_only=True)
+        stored, counts = clusters.all_health(connection), status.job_counts(connection, open_only=True) if count else {}
         found = []
         for name, scheduler in session.known_clusters(connection).items():
             health = stored.get(name) or Health(name, scheduler)

@@ -40,7 +40,8 @@ def import_files(
     with session.database.write() as connection:
         clusters.save(connection, cluster, scheduler)
     importer = Importer(cluster, session.database)
-    importer.run(chain(first, history))
+    with session.database.kept_open():
+        importer.run(chain(first, history))
     for name, count in importer.counts.items():
         setattr(summary, name, count)
     return summary

@@ -8,7 +8,6 @@ from jobwatchd.model.errors import UsageError
 from jobwatchd.model.ids import MAX_ID_LENGTH
 from jobwatchd.model.job import Job
 from jobwatchd.model.spec import JobRef
-from jobwatchd.schedulers.registry import backend_class
 
 _PREFIX = re.compile(r"([A-Za-z][\w-]*):(.*)", re.ASCII | re.DOTALL)
 
@@ -42,6 +41,13 @@ def resolve(text: str, schedulers: Mapping[str, str], is_stored: Callable[[Name]
         schedulers = {hint: schedulers[hint]}
     if len(text) > MAX_ID_LENGTH:
         raise UsageError(f"a job id is limited to {MAX_ID_LENGTH} characters")
+    # An id as it is stored needs no parser, whose import would be a fifth of what `show` takes.
+    if is_stored and text.isprintable():
+        as_given = [name for cluster in schedulers if is_stored(name := Name(cluster, text))]
+        if len(as_given) == 1:
+            return as_given
+    from jobwatchd.schedulers.registry import backend_class
+
     readings = [
         names
         for cluster, scheduler in schedulers.items()

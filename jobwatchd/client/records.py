@@ -1,6 +1,7 @@
 """Reading and removing what the database holds. No scheduler is asked."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from jobwatchd.client.names import require_cluster
@@ -9,19 +10,26 @@ from jobwatchd.config import HookConfig
 from jobwatchd.model.errors import UnknownJobError, UsageError
 from jobwatchd.model.job import Job, TaskGroup, Transition
 from jobwatchd.model.states import State
+from jobwatchd.model.usage import Usage
 from jobwatchd.processes import now
-from jobwatchd.store import outbox, prune, queries, watchlist
+from jobwatchd.store import outbox, prune, queries, usage, watchlist
 from jobwatchd.store.queries import Selection
 
 _PAGE = 5000
 
 
-def select(session: Session, selection: Selection, limit: int | None, *, details: bool) -> tuple[Iterator[Job], bool]:
-    """The newest `limit` jobs, oldest first, and whether there are more."""
+def checked(session: Session, selection: Selection) -> Selection:
     with session.database.read() as connection:
         known = session.known_clusters(connection)
-        for cluster in selection.clusters if known else ():
-            require_cluster(cluster, known)
+    for cluster in selection.clusters if known else ():
+        require_cluster(cluster, known)
+    return selection
+
+
+def select(session: Session, selection: Selection, limit: int | None, *, details: bool) -> tuple[Iterator[Job], bool]:
+    """The newest `limit` jobs, oldest first, and whether there are more."""
+    checked(session, selection)
+    with session.database.read() as connection:
         after = 0 if limit is None else queries.before_newest(connection, selection, limit)
     return _pages(session, selection, after, details), after > 0
 
@@ -35,6 +43,12 @@ def _pages(session: Session, selection: Selection, after: int, details: bool) ->
         if len(page) < _PAGE:
             return
         after = page[-1].id
+
+
+def usage_in(session: Session, selection: Selection, since: datetime, until: datetime) -> list[Usage]:
+    checked(session, selection)
+    with session.database.read() as connection:
+        return usage.in_period(connection, selection, since, until)
 
 
 def task_counts(session: Session, jobs: Sequence[Job]) -> dict[int, dict[State, int]]:

@@ -3,28 +3,35 @@
 import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from jobwatchd.client.names import Name, by_cluster, require_cluster, resolve
 from jobwatchd.config import ClusterConfig, load_config
 from jobwatchd.model.errors import UnknownJobError, UsageError
 from jobwatchd.model.job import Job
-from jobwatchd.schedulers.base import Backend
-from jobwatchd.schedulers.detect import detect
-from jobwatchd.schedulers.registry import open_backend
 from jobwatchd.store import Connection, clusters, queries
 from jobwatchd.store.database import Database
 
+if TYPE_CHECKING:
+    from jobwatchd.schedulers.base import Backend
+
 
 class Session:
+    """The schedulers' code is imported on first use: `list` and `show` need none of it."""
+
     def __init__(self, config: str | os.PathLike[str] | None) -> None:
         self.config = load_config(config)
         self.database = Database(self.config)
 
     @cached_property
     def clusters(self) -> dict[str, ClusterConfig]:
+        from jobwatchd.schedulers.detect import detect
+
         return self.config.clusters or detect()
 
-    def backend(self, cluster: str | None) -> Backend:
+    def backend(self, cluster: str | None) -> "Backend":
+        from jobwatchd.schedulers.registry import open_backend
+
         if cluster is None and len(self.clusters) > 1:
             raise UsageError(f"there are several clusters; choose one of {', '.join(self.clusters)}")
         name = require_cluster(cluster or next(iter(self.clusters)), self.clusters)

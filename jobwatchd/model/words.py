@@ -3,6 +3,7 @@
 import re
 import signal
 from collections.abc import Sequence
+from datetime import datetime
 
 from jobwatchd.model.ids import format_indices, parse_indices
 from jobwatchd.model.job import Job, TaskGroup
@@ -35,6 +36,10 @@ _SENTENCES: dict[State | Reason, str] = {
 def printable(text: str) -> str:
     """One line in which control characters are spelled out."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def local_time(moment: datetime | None) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}" if moment else ""
 
 
 def cause(state: State, reason: Reason | None, exit_code: int | None) -> str:

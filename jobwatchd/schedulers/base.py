@@ -103,6 +103,8 @@ def or_absent(job: Tracked, found: Sequence[Observation]) -> Sequence[Answer]:
 class LiveQueue(Source):
     """The source that knows what runs now. One with no listing is asked by id in every poll."""
 
+    lists_ended_jobs: ClassVar[bool] = False  # so a job that it once denied can only come back through the listing
+
     def listing(self, owners: Owners) -> Listing:
         """Every job and task of these owners, in one command. Raises `Outage`, at the latest after the last one."""
         return Listing(lambda _: iter(()))

@@ -18,7 +18,7 @@ from jobwatchd.processes import user_name
 
 MAX_RECORD = 16 * 1024 * 1024
 _MAX_STDERR = 1024 * 1024
-_READ_SIZE = 256 * 1024
+_READ_SIZE = 64 * 1024  # what a pipe holds
 _TICK_S = 0.2
 _SYSTEMD_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_")
 

@@ -20,6 +20,7 @@ from jobwatchd.store.watchlist import set_on
 
 # Usage is among these: a figure from the start of the run would be wrong at its end.
 _REPLACED = ("state", "reason", "exit_code", "signal", "raw_state", "raw_exit_status", "message", *USAGE)
+_ARRAYS = jobs.alias()
 _PARAMETERS = (*_REPLACED, *(f"new_{name}" for name in LASTING_FACTS))
 _copied_values = attrgetter(*_REPLACED, *LASTING_FACTS)
 _PINS = {"stdout_path": jobs.c.stdout_pinned, "stderr_path": jobs.c.stderr_pinned}
@@ -40,10 +41,12 @@ class Standing(NamedTuple):
     origin: Origin
     witnessed: bool
     announced: bool
+    array_origin: Origin | None
 
 
 def standings(connection: Connection, row_ids: Iterable[int]) -> dict[int, Standing]:
-    query = select(jobs.c.id, *(jobs.c[name] for name in Standing._fields))
+    own = (jobs.c[name] for name in Standing._fields[:-1])
+    query = select(jobs.c.id, *own, _ARRAYS.c.origin).outerjoin(_ARRAYS, _ARRAYS.c.id == jobs.c.parent)
     return {row[0]: Standing(*row[1:]) for row in rows_in(connection, query, jobs.c.id, row_ids)}
 
 

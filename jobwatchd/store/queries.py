@@ -33,7 +33,8 @@ class Selection:
     tasks: bool = False
 
     def conditions(self) -> list[ColumnElement[bool]]:
-        filters = ((jobs.c.state, self.states), (jobs.c.cluster, self.clusters), (jobs.c.owner, self.owners))
+        # The concat keeps SQLite from reading a whole cluster through its index, where time or row id narrow more.
+        filters = ((jobs.c.state, self.states), (jobs.c.cluster.concat(""), self.clusters), (jobs.c.owner, self.owners))
         conditions: list[ColumnElement[bool]] = [column.in_(values) for column, values in filters if values]
         if self.tags:
             tagged = select(tags.c.job).where(tags.c.tag.in_(self.tags))

@@ -115,6 +115,7 @@ jobs = Table(
     Index("jobs_by_id", "job_id", "cluster"),
     Index("jobs_current", "cluster", "job_id", unique=True, **_where("NOT _superseded")),
     Index("jobs_open", "cluster", **_where("ended_at IS NULL")),
+    Index("jobs_by_end", "ended_at", **_where("ended_at IS NOT NULL")),
     Index("jobs_to_verify", "cluster", **_where("_verify_since IS NOT NULL")),
     Index("jobs_stale", "cluster", **_where("_stale")),
     Index("jobs_by_parent", "parent", "state", **_where("parent IS NOT NULL")),

@@ -1,5 +1,6 @@
 """Finding the jobs that came and went between two polls, in the sources that keep a history."""
 
+import time
 from collections.abc import Callable, Container, Sequence
 from datetime import datetime, timedelta
 
@@ -11,6 +12,8 @@ from jobwatchd.tracking.survey import Scope
 
 # Accounting can be told of an end late, so each look at a history starts this long before the last.
 _OVERLAP = timedelta(hours=1)
+# A slow history, such as a large file that qacct reads whole, is asked less often than each poll.
+_SLOW_S, _REST_FACTOR = 5, 10
 
 Admit = Callable[[Sequence[Ending], datetime], None]
 
@@ -22,11 +25,14 @@ class Discovery:
         self._site = backend.site
         self._sources = [source for source in (backend.live, *backend.fallbacks) if isinstance(source, History)]
         self._handled: dict[str, set[int]] = {}
+        self._rests_until: dict[str, float] = {}
 
     def run(self, scope: Scope, watched: Container[str], admit: Admit) -> dict[str, str]:
         """Returns why any source could not be asked."""
         problems = {}
         for source in self._sources:
+            if (started := time.monotonic()) < self._rests_until.get(source.name, 0):
+                continue
             began, key = now(), f"discovered {source.name} {sorted(scope.owners or '*')}"
             last = self._site.notes.get(key)
             since = min(datetime.fromisoformat(last), began) - _OVERLAP if last else began - self._site.config.lookback
@@ -42,4 +48,6 @@ class Discovery:
                 problems[source.name] = str(error)
             else:
                 self._site.notes[key], self._handled[key] = began.isoformat(), named
+                if last and (taken := time.monotonic() - started) > _SLOW_S:
+                    self._rests_until[source.name] = time.monotonic() + _REST_FACTOR * taken
         return problems

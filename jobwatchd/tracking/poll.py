@@ -96,11 +96,14 @@ class Poll:
         """Whether the listing leaves it open that the live queue has this job."""
         if job.superseded or (job.state in LAST_RESORTS and not job.verify_since):
             return False
+        doubt = job.doubt if job.doubt and job.doubt.verdict else None
+        if doubt and self._backend.live.lists_ended_jobs and moment().since(doubt.since) < self._site.config.grace:
+            return False
         visible = job.owner is not None and (job.owner in self._survey.owners_shown or job.owner == self._site.user())
         was_listed = job.source == self._backend.live.name or visible
         # A listing has no row for an array, and before a job is called lost it is asked for by id.
         is_plain = not job.job_id.endswith("[]") and not job.is_array and not job.verify_since
-        return not (self._survey.conclusive and was_listed and is_plain and not (job.doubt and job.doubt.verdict))
+        return not (self._survey.conclusive and was_listed and is_plain and not doubt)
 
     def _conclude(self, inquiries: Sequence[Findings]) -> None:
         self._done.update(findings.job.id for findings in inquiries)

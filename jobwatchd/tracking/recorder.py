@@ -85,7 +85,8 @@ class Recorder:
             standing = standings[job.id]
             explicit = standing.origin is Origin.EXPLICIT
             witnessed = standing.witnessed or seen.state in _UNDER_WAY
-            is_news = explicit or witnessed or self._is_recent(seen, standing.origin)
+            asked_for = explicit or standing.array_origin is Origin.EXPLICIT
+            is_news = asked_for or witnessed or self._is_recent(seen, standing.origin)
             if changes.is_step(job, seen):
                 steps.append((job, seen))
                 if is_news and self._announcer.may_want(seen.state, is_task=job.parent is not None and not explicit):

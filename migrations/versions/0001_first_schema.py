@@ -108,6 +108,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_index("jobs_by_end", "jobs", ["ended_at"], **_where("ended_at IS NOT NULL"))
     op.create_index("jobs_by_id", "jobs", ["job_id", "cluster"])
     op.create_index("jobs_by_parent", "jobs", ["parent", "state"], **_where("parent IS NOT NULL"))
     op.create_index("jobs_current", "jobs", ["cluster", "job_id"], unique=True, **_where("NOT _superseded"))
@@ -165,11 +166,7 @@ def upgrade() -> None:
         "deliveries_pending", "deliveries", ["hook", "_lane", "id"], **_where("next_attempt_at IS NOT NULL")
     )
     op.create_index(
-        "deliveries_undelivered",
-        "deliveries",
-        ["hook", "_lane"],
-        sqlite_where=sa.text("status != 'delivered'"),
-        postgresql_where=sa.text("status != 'delivered'"),
+        "deliveries_undelivered", "deliveries", ["hook", "_lane"], sqlite_where=sa.text("status != 'delivered'")
     )
     op.create_table(
         "tags",

@@ -52,7 +52,7 @@ class Scripted:
             run_once(load_config(self.app.config_path), threading.Event())
 
     def track(self, *job_ids):
-        Client(self.app.config_path).track(*job_ids)
+        Client(self.app.config_path).track(list(job_ids))
 
     def rows(self, job_id):
         found = self.app.sql("SELECT state, exit_code FROM jobs WHERE job_id = ? ORDER BY id", job_id)

@@ -103,7 +103,9 @@ def test_a_job_that_reused_an_id_and_left_the_queue_gets_its_own_row(app, cluste
 def test_an_array_takes_no_task_from_an_older_job_with_its_id(app, cluster, old_id):
     cluster.track("7")
     cluster.poll(2, sacct=[cluster.job(old_id, "FAILED", 3, days_ago=20), cluster.job("7_1", "COMPLETED")])
-    assert app.sql("SELECT job_id, state FROM jobs") == [{"job_id": id, "state": "succeeded"} for id in ("7", "7_1")]
+    assert app.sql("SELECT job_id, state FROM jobs ORDER BY id") == [
+        {"job_id": id, "state": "succeeded"} for id in ("7", "7_1")
+    ]
 
 
 @pytest.mark.parametrize("job_id", ["7", "7_1"])

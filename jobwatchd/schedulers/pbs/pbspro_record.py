@@ -63,6 +63,9 @@ def _read_echo(job: Observation, attributes: Attributes) -> Observation:
     job.followup, job.guess = Followup.REQUIRED, True
     if attributes.get("substate") == _DELETED:
         job.state, job.never_ran = State.CANCELLED, True
+    elif "depend" in attributes and "stime" not in attributes and "Exit_status" not in attributes:
+        # The array never began: the server removed it.
+        job.state, job.never_ran, job.reason = State.CANCELLED, True, Reason.DEPENDENCY
     return job
 
 

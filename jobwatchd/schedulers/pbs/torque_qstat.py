@@ -56,6 +56,7 @@ class _Document:
 
 class TorqueQstat(LiveQueue):
     name = "qstat"
+    lists_ended_jobs = True
 
     def listing(self, owners: Owners) -> Listing:
         def sightings(listing: Listing) -> Iterator[Sighting]:
@@ -102,6 +103,8 @@ class TorqueQstat(LiveQueue):
         refusals = {short_id(job_id): kind for kind, job_id in _REFUSAL.findall(document.reply.stderr)}
         if not refusals:
             _require_success(document.reply)
+            if not document.closed:
+                raise Outage("qstat printed neither a job nor an error")
         for operand, job_ids in asked.items():
             if operand in refusals:
                 why = Silence.ABSENT if refusals[operand] == "Unknown Job Id" else Silence.HIDDEN

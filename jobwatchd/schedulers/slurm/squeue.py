@@ -122,6 +122,7 @@ def _sighting(row: str) -> Sighting:
 
 class Squeue(LiveQueue):
     name = "squeue"
+    lists_ended_jobs = True
 
     def listing(self, owners: Owners) -> Listing:
         def sightings(_: Listing) -> Iterator[Sighting]:

@@ -1,0 +1,91 @@
+"""`report`."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from jobwatchd.cli.common import command, job_filters, json_option, open_session, print_table, say, state_filter
+from jobwatchd.model.errors import JobwatchdError, UsageError
+from jobwatchd.model.job import format_time
+from jobwatchd.model.units import parse_duration
+from jobwatchd.model.words import local_time
+from jobwatchd.processes import now
+
+if TYPE_CHECKING:
+    from jobwatchd.report.summary import Summary
+
+
+def _moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        return datetime.fromisoformat(text.strip()).astimezone(UTC) if "-" in text else now() - parse_duration(text)
+    except (ValueError, OverflowError):
+        raise click.BadParameter(f"{text[:40]!r} is neither an age such as 7d nor a date such as 2027-01-31") from None
+
+
+@command("report")
+@click.option(
+    "--since", default="7d", show_default=True, callback=_moment, metavar="WHEN", help="An age, or a date or time."
+)
+@click.option("--until", callback=_moment, metavar="WHEN", help="By default, now.")
+@state_filter
+@job_filters
+@click.option("--html", "page_path", type=click.Path(dir_okay=False, path_type=Path), help="Write a page with charts.")
+@json_option
+def report(since: datetime, until: datetime | None, page_path: Path | None, as_json: bool, **filters: Any) -> None:
+    """Sum up a period: outcomes, failures, queue wait, core-hours, efficiency, and advice.
+
+    \b
+    Examples:
+      jobwatchd report --since 30d
+      jobwatchd report --since 2027-01-01 --until 2027-02-01 --html january.html
+    """
+    from jobwatchd.client import health, records
+    from jobwatchd.report.summary import summarize
+    from jobwatchd.store.queries import Selection
+
+    until = until or now()
+    if since >= until:
+        raise UsageError("--since must be before --until")
+    session = open_session()
+    jobs = records.usage_in(session, Selection(**filters, tasks=True), since, until)
+    summary = summarize(jobs, since, until)
+    for warning in health.stale_warnings(session, filters["clusters"]):
+        say(warning)
+    if page_path:
+        from jobwatchd.report.page import render
+
+        try:
+            page_path.write_text(render(summary, jobs), encoding="utf-8")
+        except OSError as error:
+            raise JobwatchdError(f"cannot write {page_path}: {error.strerror}") from None
+    if as_json:
+        print(json.dumps(asdict(summary), indent=2, default=format_time))
+    elif not page_path:
+        _print_summary(summary)
+
+
+def _print_summary(summary: "Summary") -> None:
+    period = f"from {local_time(summary.since)} to {local_time(summary.until)}"
+    print(f"{summary.ended:,} jobs ended {period}; {summary.open:,} are open.")
+    if summary.ended:
+        _section("Outcomes", [(state, f"{count:,}") for state, count in summary.outcomes.items()])
+        _section("Failures by cause", [(cause, f"{count:,}") for cause, count in summary.failures_by_cause.items()])
+        _section(
+            "Failures by host",
+            [(f"{it.cluster}:{it.host}", f"{it.failures:,} of {it.jobs:,}") for it in summary.failures_by_host],
+        )
+        _section("Use", summary.figures())
+        _section("Advice", [((it.name or "")[:30], f"{it.jobs:,} jobs", it.text) for it in summary.advice])
+
+
+def _section(title: str, rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        print(f"\n{title}")
+        print_table(rows, indent="  ")

@@ -1,0 +1,1 @@
+"""`report`: figures and advice from a period's jobs, and the page that shows them."""

@@ -1,0 +1,51 @@
+"""What `top` shows. Each query reads only open or recently ended jobs."""
+
+import heapq
+from collections import Counter
+from datetime import datetime
+from itertools import chain
+
+from sqlalchemy import Connection, func, select
+
+from jobwatchd.model.job import Job
+from jobwatchd.model.states import FAILURES, State
+from jobwatchd.store.queries import Selection, by_row_id
+from jobwatchd.store.schema import jobs
+
+_OPEN = jobs.c.ended_at.is_(None)
+
+
+def counts(connection: Connection, selection: Selection, ended_since: datetime) -> Counter[State]:
+    """An array counts as its tasks."""
+    query = select(jobs.c.state, func.count()).where(~jobs.c.is_array, *selection.conditions()).group_by(jobs.c.state)
+    parts = (connection.execute(query.where(part)).all() for part in (_OPEN, jobs.c.ended_at >= ended_since))
+    return Counter(dict(chain.from_iterable(parts)))
+
+
+def open_arrays(connection: Connection, selection: Selection, limit: int) -> list[Job]:
+    """Those that run come first."""
+    query = select(jobs.c.id).where(_OPEN, jobs.c.is_array, *selection.conditions())
+    return _jobs(
+        connection, list(connection.scalars(query.order_by(jobs.c.state != State.RUNNING, jobs.c.id).limit(limit)))
+    )
+
+
+def nearest_their_limit(connection: Connection, selection: Selection, at: datetime, limit: int) -> list[Job]:
+    """Running jobs. Those without a limit follow, the oldest first."""
+    columns = (jobs.c.id, jobs.c.started_at, jobs.c.walltime_limit_s)
+    query = select(*columns).where(_OPEN, jobs.c.state == State.RUNNING, ~jobs.c.is_array, *selection.conditions())
+    rows = chain.from_iterable(connection.execute(query).partitions(5000))
+    elapsed = ((row, (at - (start or at)).total_seconds(), allowed) for row, start, allowed in rows)
+    ranked = heapq.nlargest(limit, ((used / allowed if allowed else -1, used, row) for row, used, allowed in elapsed))
+    return _jobs(connection, [row for _, _, row in ranked])
+
+
+def latest_failures(connection: Connection, selection: Selection, since: datetime, limit: int) -> list[Job]:
+    bad = (jobs.c.ended_at >= since, jobs.c.state.in_([*FAILURES, State.LOST]), ~jobs.c.is_array)
+    query = select(jobs.c.id).where(*bad, *selection.conditions()).order_by(jobs.c.ended_at.desc()).limit(limit)
+    return _jobs(connection, list(connection.scalars(query)))
+
+
+def _jobs(connection: Connection, row_ids: list[int]) -> list[Job]:
+    found = by_row_id(connection, row_ids, details=False)
+    return [found[row] for row in row_ids]

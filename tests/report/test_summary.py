@@ -1,0 +1,90 @@
+import json
+
+import pytest
+
+from jobwatchd.model.units import clock_seconds
+from jobwatchd.report.hosts import expand_hosts
+from tests.support.history import ago, ended_job, fill
+
+NO_USAGE = dict.fromkeys(("walltime_s", "cpu_time_s", "max_rss_bytes", "started_at", "hosts"))
+
+
+def report(app, *options):
+    return json.loads(app.run("report", "--json", *options).stdout)
+
+
+def test_the_figures_of_a_period(app):
+    fill(
+        app,
+        [
+            ended_job(1, cpu_time_s=3600),
+            ended_job(2, "failed", exit_code=3, name="b", hosts="n[1-2]", cpu_time_s=10800, owner="bob"),
+            ended_job(3, "lost", name="c", **NO_USAGE),
+            ended_job(4, "running", ended_at=None),
+            ended_job(5, ended_at=ago(days=8), submitted_at=ago(days=9)),
+        ],
+    )
+    found = report(app)
+    assert (found["ended"], found["open"], found["outcomes"]) == (3, 1, {"succeeded": 1, "failed": 1, "lost": 1})
+    assert found["failures_by_cause"] == {"failed with exit code 3": 1}
+    assert [(row["host"], row["failures"], row["jobs"]) for row in found["failures_by_host"]] == [
+        ("n1", 1, 2),
+        ("n2", 1, 1),
+    ]
+    figures = {"core_hours": 8, "cpu_efficiency": 0.5, "walltime_efficiency": 0.1, "median_queue_wait_s": 600}
+    assert {key: found[key] for key in figures} == {
+        key: {"value": pytest.approx(value, rel=0.01), "jobs": 2} for key, value in figures.items()
+    }
+    assert [advice["text"] for advice in found["advice"]] == [
+        "asked for 64 GiB, peak 3.1 GiB; ask for less memory",
+        "asked for 4 CPUs, kept 1.0 busy on average; ask for fewer",
+        "asked for 10h 00m, took at most 1h 00m; ask for less time",
+    ]
+    assert report(app, "--owner", "bob")["outcomes"] == {"failed": 1}
+    assert report(app, "--since", ago(days=30)[:10], "--until", "7d")["outcomes"] == {"succeeded": 1}
+
+
+def test_a_figure_that_no_source_gave_is_missing_and_not_zero(app):
+    fill(app, [ended_job(1, **NO_USAGE)])
+    assert report(app)["cpu_efficiency"] == {"value": None, "jobs": 0}
+    assert app.run("report").stdout.count("missing") == 6
+
+
+def test_nobody_is_told_to_ask_for_less_while_a_sibling_ran_out(app):
+    fill(app, [ended_job(1), ended_job(2, "failed", reason="out_of_memory"), ended_job(3, "timeout")])
+    assert [advice["text"] for advice in report(app)["advice"]] == [
+        "1 ran out of memory with up to 64 GiB; ask for more",
+        "1 timed out with up to 10h 00m; ask for more time",
+    ]
+
+
+def test_slurms_host_ranges():
+    assert expand_hosts("gpu[08-10,12],r[1-2]n[1-2],n1") == (
+        "gpu08",
+        "gpu09",
+        "gpu10",
+        "gpu12",
+        "r1n1",
+        "r1n2",
+        "r2n1",
+        "r2n2",
+        "n1",
+    )
+
+
+def test_efficiency_agrees_with_sacct_on_a_real_slurm(app, slurm):
+    app.env |= slurm.env
+    app.configure(main={"scheduler": "slurm"})
+    work = "python3 -c 'import time; held = b\"x\" * (150 << 20)\nwhile time.process_time() < 4: pass\ntime.sleep(3)'"
+    job_id = slurm.sbatch(work, "-c", "2", "--mem=600M", "--time=5", "--acctg-freq=1")
+    app.run("wait", job_id)
+    fields = "TotalCPU,CPUTimeRAW,ElapsedRaw,TimelimitRaw,MaxRSS"
+    job, batch = (
+        row.split("|") for row in slurm.run("sacct", "-nP", "--units=M", "-o", fields, "-j", job_id).splitlines()
+    )
+    found = report(app)
+    assert clock_seconds(job[0]) >= 4
+    assert found["cpu_efficiency"]["value"] == pytest.approx(clock_seconds(job[0]) / int(job[1]))
+    assert found["walltime_efficiency"]["value"] == pytest.approx(int(job[2]) / 60 / int(job[3]))
+    assert found["memory_efficiency"]["value"] == pytest.approx(float(batch[4].removesuffix("M")) / 600, rel=0.001)
+    assert found["core_hours"]["value"] == pytest.approx(int(job[1]) / 3600)
