@@ -5,13 +5,15 @@ import os
 import selectors
 import signal
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from pathlib import Path
+from typing import IO
 
 from jobwatchd.model.errors import SchedulerError, Stopping, UsageError
 from jobwatchd.processes import user_name
@@ -107,7 +109,7 @@ class Runner:
         errors = b""
         with self._start(command) as process:
             try:
-                for is_stdout, data in self._exchange(process, command.stdin, reply.program, timeout_s):
+                for is_stdout, data in self._read(process, reply.program, timeout_s):
                     if is_stdout:
                         yield decoder.decode(data).replace("\0", "")
                     else:
@@ -127,16 +129,17 @@ class Runner:
         env = {name: value for name, value in os.environ.items() if not name.startswith(unset)}
         env["PATH"] = os.pathsep.join([*map(str, self._path), os.environ.get("PATH", os.defpath)])
         try:
-            process = subprocess.Popen(
-                command.argv,
-                env=env | dict(command.env),
-                cwd=command.cwd,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT if command.merge_stderr else subprocess.PIPE,
-                bufsize=0,
-                start_new_session=True,
-            )
+            with _input_file(command.stdin) as stdin:
+                process = subprocess.Popen(
+                    command.argv,
+                    env=env | dict(command.env),
+                    cwd=command.cwd,
+                    stdin=stdin,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT if command.merge_stderr else subprocess.PIPE,
+                    bufsize=0,
+                    start_new_session=True,
+                )
         except FileNotFoundError:
             raise Unavailable(f"{command.argv[0]} is not installed, or not on the path") from None
         except PermissionError:
@@ -146,16 +149,11 @@ class Runner:
         self.commands_run += 1
         return process
 
-    def _exchange(
-        self, process: subprocess.Popen[bytes], stdin: bytes, program: str, timeout_s: float
-    ) -> Iterator[tuple[bool, bytes]]:
+    def _read(self, process: subprocess.Popen[bytes], program: str, timeout_s: float) -> Iterator[tuple[bool, bytes]]:
         deadline = time.monotonic() + timeout_s
-        unsent = memoryview(stdin)
         with selectors.DefaultSelector() as selector:
-            for pipe in (process.stdin, process.stdout, process.stderr):
-                if pipe:
-                    os.set_blocking(pipe.fileno(), False)
-                    selector.register(pipe, selectors.EVENT_WRITE if pipe is process.stdin else selectors.EVENT_READ)
+            for pipe in filter(None, (process.stdout, process.stderr)):
+                selector.register(pipe, selectors.EVENT_READ)
             while selector.get_map() or not _exits_soon(process):
                 if self._stop.is_set():
                     raise Stopping
@@ -167,12 +165,7 @@ class Runner:
                 if exited and not ready:
                     return  # it left a process in the background, as qsub does, which holds the pipes open
                 for key, _ in ready:
-                    if process.stdin and key.fileobj is process.stdin:
-                        unsent = _send(key.fd, unsent)
-                        if not unsent:
-                            selector.unregister(process.stdin)
-                            process.stdin.close()
-                    elif data := os.read(key.fd, _READ_SIZE):
+                    if data := os.read(key.fd, _READ_SIZE):
                         paused = time.monotonic()
                         yield key.fileobj is process.stdout, data
                         deadline += time.monotonic() - paused  # our own reading is not the command's delay
@@ -186,8 +179,13 @@ def _exits_soon(process: subprocess.Popen[bytes]) -> bool:
     return process.returncode is not None
 
 
-def _send(descriptor: int, unsent: memoryview) -> memoryview:
-    try:
-        return unsent[os.write(descriptor, unsent) :]
-    except BrokenPipeError:
-        return unsent[:0]
+@contextmanager
+def _input_file(content: bytes) -> Iterator[IO[bytes] | int]:
+    """Not a pipe: if we were killed while filling one, a hook would get half an event and qsub half a script."""
+    if not content:
+        yield subprocess.DEVNULL
+        return
+    with tempfile.TemporaryFile() as file:
+        file.write(content)
+        file.seek(0)
+        yield file
