@@ -12,6 +12,8 @@ from jobwatchd.model.units import format_duration
 from jobwatchd.model.words import printable
 
 _WIDTH = 16
+# Read now, as a live display replaces sys.stdout.
+_HAS_BLOCKS = (sys.stdout.encoding or "").lower().startswith("utf")
 
 
 def text(value: object, style: str = "") -> Text:
@@ -20,7 +22,7 @@ def text(value: object, style: str = "") -> Text:
 
 def bar(fraction: float, style: str, failed_fraction: float = 0) -> Text:
     """Full and empty cells differ in shape, so it reads without colour."""
-    full, empty = "█░" if (sys.stdout.encoding or "").lower().startswith("utf") else "#."
+    full, empty = "█░" if _HAS_BLOCKS else "#."
     filled = int(min(max(fraction, 0), 1) * _WIDTH)
     failed = min(round(failed_fraction * _WIDTH), filled)
     return Text.assemble((full * (filled - failed), style), (full * failed, "red"), (empty * (_WIDTH - filled), "dim"))

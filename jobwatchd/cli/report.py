@@ -82,7 +82,10 @@ def _print_summary(summary: "Summary") -> None:
             [(f"{it.cluster}:{it.host}", f"{it.failures:,} of {it.jobs:,}") for it in summary.failures_by_host],
         )
         _section("Use", summary.figures())
-        _section("Advice", [((it.name or "")[:30], f"{it.jobs:,} jobs", it.text) for it in summary.advice])
+        _section(
+            "Advice",
+            [((it.name or "")[:30], f"{it.jobs:,} job{'s' * (it.jobs > 1)}", it.text) for it in summary.advice],
+        )
 
 
 def _section(title: str, rows: Sequence[Sequence[object]]) -> None:

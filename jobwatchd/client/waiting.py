@@ -10,6 +10,7 @@ from jobwatchd.client.names import Name, by_cluster
 from jobwatchd.client.session import Session, row_ids
 from jobwatchd.model.errors import Stopping, UnknownJobError, WaitTimeoutError
 from jobwatchd.model.job import Job
+from jobwatchd.model.states import State
 from jobwatchd.processes import now
 from jobwatchd.store import clusters, leases, queries, watchlist
 from jobwatchd.store.database import Database
@@ -18,11 +19,12 @@ from jobwatchd.tracking.poller import Poller, pause_after
 # No scheduler comes round to an id sooner; an end that is older is checked before it is reported.
 _ID_STAYS_FOR = timedelta(hours=1)
 _SHORTEST_PAUSE = timedelta(seconds=1)
+_LONG_ENOUGH_TO_POLL_S = 3
 
 
 def wait_for(session: Session, names: Sequence[Name], timeout_s: float) -> list[Job]:
     may_write = session.database.writable()
-    rows = _watch(session, names, may_write)
+    rows = _watch(session, names, may_write, may_poll=timeout_s >= _LONG_ENOUGH_TO_POLL_S)
     stop = threading.Event()
     timer = threading.Timer(min(timeout_s, threading.TIMEOUT_MAX), stop.set)
     timer.daemon = True
@@ -64,7 +66,7 @@ class _Row:
         self.was_over = was_over  # its id may turn out to mean a newer job
 
 
-def _watch(session: Session, names: Sequence[Name], may_write: bool) -> dict[Name, _Row]:
+def _watch(session: Session, names: Sequence[Name], may_write: bool, *, may_poll: bool) -> dict[Name, _Row]:
     with session.database.read() as connection:
         rows = row_ids(connection, names)
     if new := [name for name in names if name not in rows]:
@@ -77,9 +79,20 @@ def _watch(session: Session, names: Sequence[Name], may_write: bool) -> dict[Nam
             rows = row_ids(connection, names)
     with session.database.read() as connection:
         ends = watchlist.ends_recorded(connection, rows.values())
-    if may_write and (old := [row for row, recorded_at in ends.items() if recorded_at < now() - _ID_STAYS_FOR]):
+        unwatched = {cluster for cluster in by_cluster(names) if may_poll and not leases.holder(connection, cluster)}
+    # An old job's id may be in use again, and one that did not succeed may just have been requeued.
+    doubtful = [
+        row
+        for name, row in rows.items()
+        if (end := ends.get(row))
+        and (
+            end.recorded_at < now() - _ID_STAYS_FOR or (name.cluster in unwatched and end.state is not State.SUCCEEDED)
+        )
+        and session.clusters[name.cluster].scheduler != "local"
+    ]
+    if may_write and doubtful:
         with session.database.write() as connection:
-            watchlist.verify(connection, old, now())
+            watchlist.verify(connection, doubtful, now())
     return {name: _Row(row, row in ends) for name, row in rows.items()}
 
 

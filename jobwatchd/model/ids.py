@@ -7,7 +7,7 @@ from itertools import groupby
 MAX_ID_LENGTH = 256
 MAX_TASKS = 1_000_000
 
-_TASK = re.compile(r"(.+)\[(\d+)\]|(\d+)[_+.](\d+)")
+_TASK = re.compile(r"(.+)\[(\d{1,18})\]|(\d+)[_+.](\d{1,18})")
 _INDEX_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})(?::([1-9]\d{0,8}))?)?", re.ASCII)
 
 

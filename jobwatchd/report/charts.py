@@ -71,6 +71,7 @@ def _timeline(jobs: Sequence[Usage], until: datetime) -> Chart:
         go.Bar(
             name=kind,
             orientation="h",
+            width=0.85 if len(shown) < 100 else 1,
             y=[row for row, *_ in spans[kind]],
             base=[_local(start) for _, _, start, _ in spans[kind]],
             x=[max((end - start).total_seconds(), 1) * 1000 for _, _, start, end in spans[kind]],
@@ -82,7 +83,7 @@ def _timeline(jobs: Sequence[Usage], until: datetime) -> Chart:
         if kind in spans
     ]
     axes = {"xaxis": {"type": "date"}, "yaxis": {"autorange": "reversed", "visible": False}}
-    figure = _figure(traces, barmode="overlay", bargap=0.15 if len(shown) < 100 else 0, height=440, **axes)
+    figure = _figure(traces, barmode="overlay", height=440, **axes)
     return Chart(
         "Timeline", f"One row for each job: queued, then running, coloured by its outcome.{sampled}", figure, wide=True
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from jobwatchd.config import ClusterConfig
+from jobwatchd.model.ids import MAX_ID_LENGTH
 from jobwatchd.model.observation import Answer, NotFound, Observation
 from jobwatchd.model.tracked import Tracked
 from jobwatchd.schedulers.runner import Runner
@@ -116,6 +117,8 @@ class LiveQueue(Source):
     def read_or_warn(self, sighting: Sighting) -> list[Observation]:
         """A bad record costs its own job this poll, and no other job anything."""
         try:
+            if len(sighting.job_id) > MAX_ID_LENGTH:
+                raise Unreadable(f"a job id is limited to {MAX_ID_LENGTH} characters")
             return [self.read(sighting)]
         except (Unreadable, ValueError, OverflowError) as error:
             self.site.warn_unreadable(self.name, sighting.job_id, error)

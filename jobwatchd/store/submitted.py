@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import Connection, Text, cast, func, select, update
+from sqlalchemy import Connection, Text, cast, exists, func, select, update
 
 from jobwatchd.model.tracked import Origin
 from jobwatchd.store import watchlist
-from jobwatchd.store.schema import jobs
+from jobwatchd.store.schema import doubts, jobs
 
 _PATHS = ("stdout_path", "stderr_path")
 
@@ -52,10 +52,10 @@ def hand_down_paths(connection: Connection, parent: int) -> None:
 
 
 def remember_cancel(connection: Connection, row: int, *, requested: bool) -> None:
-    for column in (jobs.c.id, jobs.c.parent):
-        connection.execute(
-            update(jobs).where(column == row, jobs.c.ended_at.is_(None)).values(cancel_requested=requested)
-        )
+    """A task that had already left the queue was not ended by this."""
+    had_left = exists().where(doubts.c.job == jobs.c.id)
+    for which in (jobs.c.id == row, (jobs.c.parent == row) & ~had_left if requested else jobs.c.parent == row):
+        connection.execute(update(jobs).where(which, jobs.c.ended_at.is_(None)).values(cancel_requested=requested))
 
 
 def is_cancel_remembered(connection: Connection, row: int) -> bool:

@@ -12,7 +12,7 @@ from jobwatchd.model.states import State
 from jobwatchd.model.tracked import Origin, Tracked
 from jobwatchd.store.bulk import execute_many
 from jobwatchd.store.queries import rows_in
-from jobwatchd.store.schema import MAX_BOUND, forgotten, jobs, tags
+from jobwatchd.store.schema import MAX_BOUND, clusters, forgotten, jobs, tags
 
 CURRENT = ~jobs.c.superseded
 
@@ -68,10 +68,14 @@ def verify(connection: Connection, row_ids: Iterable[int], at: datetime) -> None
     set_on(connection, row_ids, jobs.c.ended_at.is_not(None), CURRENT, verify_since=at)
 
 
-def ends_recorded(connection: Connection, row_ids: Iterable[int]) -> dict[int, datetime]:
-    """When each of these jobs that has ended was found to have."""
-    query = select(jobs.c.id, jobs.c.changed_at).where(jobs.c.ended_at.is_not(None))
-    return dict(rows_in(connection, query, jobs.c.id, row_ids))
+class RecordedEnd(NamedTuple):
+    state: State
+    recorded_at: datetime
+
+
+def ends_recorded(connection: Connection, row_ids: Iterable[int]) -> dict[int, RecordedEnd]:
+    query = select(jobs.c.id, jobs.c.state, jobs.c.changed_at).where(jobs.c.ended_at.is_not(None))
+    return {row: RecordedEnd(*end) for row, *end in rows_in(connection, query, jobs.c.id, row_ids)}
 
 
 def supersede(connection: Connection, row_ids: Collection[int]) -> None:
@@ -118,6 +122,13 @@ def newest_request(connection: Connection, row_ids: Iterable[int]) -> datetime |
 
 
 def unsettled(connection: Connection, row_ids: Iterable[int]) -> dict[int, bool]:
-    """For each row that still exists, whether its job may yet get an outcome other than the one it shows."""
-    query = select(jobs.c.id, jobs.c.ended_at.is_(None) | jobs.c.verify_since.is_not(None))
+    """For each row that still exists: whether it is open, or is to be verified by a poll that is yet to come.
+
+    One attempt is enough, or an outage would hold up an outcome that is known.
+    """
+    poll_is_to_come = clusters.c.last_poll_at.is_(None) | (clusters.c.last_poll_at < jobs.c.verify_since)
+    unverified = jobs.c.verify_since.is_not(None) & poll_is_to_come & (clusters.c.failures == 0)
+    query = select(jobs.c.id, jobs.c.ended_at.is_(None) | unverified).outerjoin(
+        clusters, clusters.c.name == jobs.c.cluster
+    )
     return {row: bool(waiting) for row, waiting in rows_in(connection, query, jobs.c.id, row_ids)}

@@ -59,12 +59,18 @@ class Admission:
         """Gives every task that a source names a row. Only a complete count lets the array end."""
         if not changes.standings(connection, [parent.id]):
             return
-        if seen and seen.members and not parent.superseded:
-            known = polling.current(connection, self._cluster, seen.members)
+        known = polling.current(connection, self._cluster, seen.members or ()) if seen else {}
+        new = [
+            job_id
+            for job_id in (seen and seen.members) or ()
+            if job_id not in known or known[job_id].parent != parent.id
+        ]
+        if seen and new and not parent.superseded:
             self._drop_older(connection, known.values(), seen)
-            rows = self._add_tasks(connection, parent.id, seen.members, seen)
+            rows = self._add_tasks(connection, parent.id, new, seen)
             self.to_ask.update(dict.fromkeys(j for j in rows if j not in known or known[j].id != rows[j]))
-        if seen:
+        # While a source is down the count is repeated in every poll, and must then write nothing.
+        if seen and (new or complete):
             arrays.describe(connection, parent.id, seen)
         if complete:
             watchlist.set_on(connection, [parent.id], counted=True, stale=True)
@@ -118,8 +124,9 @@ class Admission:
         if not tasks:
             return
         parent = watchlist.add(connection, self._cluster, [array_id], origin, now())[array_id]
-        # These came here because their rows, if any, are of older jobs.
-        watchlist.supersede(connection, [rows[seen.job_id].id for seen in tasks if seen.job_id in rows])
+        # A row here is of an older job, unless `submit` or `track` added it while the poll was reading.
+        older = [row.id for seen in tasks if (row := rows.get(seen.job_id)) and match(row, seen) is Match.NEWER]
+        watchlist.supersede(connection, older)
         self._add_tasks(connection, parent, [seen.job_id for seen in tasks], tasks[0])
         arrays.describe(connection, parent, tasks[0])
         if polling.uncounted_arrays(connection, [parent]):

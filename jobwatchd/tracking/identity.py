@@ -22,7 +22,9 @@ class Match(Enum):
 
 def match(job: Tracked, seen: Observation) -> Match:
     by_time = _by_time(job, seen)
-    if by_time is Match.SAME and job.owner and seen.owner and job.owner != seen.owner:
+    # An owner can show as a uid, or as the account that the job ran under. No id is given out twice in one second.
+    same_second = job.submitted_at is not None and job.submitted_at == seen.submitted_at
+    if by_time is Match.SAME and not same_second and job.owner and seen.owner and job.owner != seen.owner:
         return Match.NEWER
     return by_time
 

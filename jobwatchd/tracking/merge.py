@@ -43,7 +43,9 @@ def merge(first: Observation, later: Observation) -> Observation:
 
 def _is_earlier_run(later: Observation, first: Observation) -> bool:
     """Accounting can lag behind a requeue, and still show the end of the run before."""
-    return bool(first.requeued_at and later.ended_at and later.ended_at <= first.requeued_at and not later.requeued_at)
+    if first.requeued_at is None or later.ended_at is None:
+        return False
+    return later.ended_at <= first.requeued_at and (later.requeued_at is None or later.requeued_at < first.requeued_at)
 
 
 def _merge_arrays(first: Observation, later: Observation) -> Observation:

@@ -21,6 +21,7 @@ from jobwatchd.tracking.walk import Walk
 
 # Bounds the parsed records held at once.
 _BATCH = 5000
+_MOST_BATCHES = 20
 
 
 class Poll:
@@ -87,7 +88,8 @@ class Poll:
             job_ids, others = [], []
             pending = {job.id: job for job in jobs if job.id not in self._done}.values()
             ordered = sorted(pending, key=lambda job: job.doubt.asked_at.timestamp() if job.doubt else 0)
-            for batch in batched(ordered, _BATCH):
+            # Some sources read a whole array for any of its tasks, so the number of batches must not grow with it.
+            for batch in batched(ordered, max(_BATCH, len(ordered) // _MOST_BATCHES + 1)):
                 inquiries = [Findings(job) for job in batch]
                 self.walk.ask_live_queue([findings for findings in inquiries if self._needs_asking(findings.job)])
                 self._conclude(inquiries)

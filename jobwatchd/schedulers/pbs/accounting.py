@@ -77,7 +77,9 @@ class Accounting(Source, History):
     @contextmanager
     def _index(self) -> Iterator[AccountingIndex]:
         try:
-            index = AccountingIndex(self._folder, self.site.notes)
+            index = AccountingIndex(
+                self._folder, self.site.notes, lambda name: self.site.warn("a log is damaged", file=name)
+            )
             index.catch_up(now() - self.site.config.lookback - timedelta(days=1))
             yield index
         except (PermissionError, FileNotFoundError, NotADirectoryError) as error:

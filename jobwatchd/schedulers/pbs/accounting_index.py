@@ -5,7 +5,7 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from io import BufferedIOBase, BytesIO
@@ -52,7 +52,8 @@ def job_number(job_id: str) -> int | None:
 class AccountingIndex:
     """Raises `OSError`. Its state lives in `notes`, so a restart goes on where the last poll stopped."""
 
-    def __init__(self, folder: Path, notes: MutableMapping[str, str]) -> None:
+    def __init__(self, folder: Path, notes: MutableMapping[str, str], on_damage: Callable[[str], None]) -> None:
+        self._on_damage = on_damage
         self._folder = folder
         self._notes = notes
         self._logs: dict[str, _Log] = {}
@@ -93,12 +94,16 @@ class AccountingIndex:
         version = [status.st_ino, status.st_size, status.st_mtime_ns]
         if version == log.version:
             return log
-        with self._open(name) as file:
-            if log.end and _tail(file, log.end) != log.tail:
-                log = _Log()
-            file.seek(log.end)
-            _index(file, log)
-            log.version, log.tail = version, _tail(file, log.end)
+        try:
+            with self._open(name) as file:
+                if log.end and _tail(file, log.end) != log.tail:
+                    log = _Log()
+                file.seek(log.end)
+                _index(file, log)
+                log.tail = _tail(file, log.end)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            self._on_damage(name)  # the other days still count, and so does what was indexed of this one
+        log.version = version
         self._save(name, log)
         return log
 

@@ -93,7 +93,9 @@ def join_runs(runs: Iterable[Observation]) -> list[Observation]:
     for run in sorted(runs, key=_order):
         last = jobs[-1] if jobs else None
         if last and last.owner == run.owner and _follows(last, run):
-            if run.submitted_at != (last.requeued_at or last.submitted_at) or last.runs:
+            if last.raw_state == "RESIZING":  # a new record, but the same run
+                run.requeued_at, run.started_at, run.runs = last.requeued_at, last.started_at, 0
+            elif run.submitted_at != (last.requeued_at or last.submitted_at) or last.runs:
                 run.requeued_at = run.submitted_at
             run.submitted_at, run.runs = last.submitted_at, (last.runs or 0) + (run.runs or 0)
             jobs[-1] = run

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from jobwatchd.model.batches import batched
 from jobwatchd.model.ids import is_component, split_task
@@ -149,13 +150,15 @@ class Squeue(LiveQueue):
                 # A task also answers to an id of its own, which is what $SLURM_JOB_ID holds.
                 names = wanted & {sighting.job_id, whole, own_id}
                 shown |= names
-                for name in names:
-                    for seen in self.read_or_warn(sighting):
-                        if name == whole != sighting.job_id:
-                            parts.setdefault(whole, []).append(seen)
-                        else:
-                            seen.job_id = name
-                            yield seen
+                records = self.read_or_warn(sighting) if names else []
+                if whole in names and whole != sighting.job_id:
+                    # A task whose row cannot be read is still part of its array.
+                    unread = Observation(
+                        job_id=sighting.job_id, source=self.name, state=State.UNKNOWN, owner=sighting.owner
+                    )
+                    parts.setdefault(whole, []).extend(records or [unread])
+                    names.remove(whole)
+                yield from (replace(seen, job_id=name) for name in names for seen in records)
             # A single unknown id is an error; among several it is just left out.
             if len(job_ids) > 1 or "Invalid job id specified" not in table.reply.stderr:
                 table.require_whole()

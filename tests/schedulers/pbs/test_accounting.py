@@ -54,6 +54,17 @@ def test_no_end_is_missed_across_a_half_written_line_midnight_and_rotation(app, 
     assert sorted(event["job"]["job_id"] for event in app.events()) == list("1234")
 
 
+def test_a_damaged_old_log_does_not_block_the_others(app, logs):
+    configure(app, logs)
+    append(logs, accounting_lines("1", 3))
+    old = append(logs, accounting_lines("2", 0), SUBMITTED - DAY)
+    old.with_suffix(".gz").write_bytes(gzip.compress(old.read_bytes())[:-20])
+    old.unlink()
+    app.run("track", "1")
+    assert "a log is damaged" in app.run("run", "--once").stderr
+    assert app.outcome("1") == ("failed", 3)
+
+
 def test_a_time_stamp_is_read_in_the_servers_zone(app, logs):
     configure(app, logs, timezone="Asia/Tokyo")
     local = stamp(SUBMITTED + 9 * 3600)
