@@ -26,6 +26,13 @@ def test_a_dry_run_prints_a_unit_that_systemd_accepts(app, options):
     assert not (app.folder / "xdg").exists()
 
 
+def test_the_unit_keeps_what_the_schedulers_commands_need_and_nothing_else(app):
+    site = {"SLURM_CONF": "/site/slurm.conf", "SGE_ROOT": "/site/sge", "SGE_CELL": "big", "SGE_QMASTER_PORT": "6444"}
+    unit = app.run("service", "install", "--dry-run", env=app.env | site | {"API_TOKEN": "secret"}).stdout
+    assert [name for name, value in site.items() if f"Environment={name}={value}\n" not in unit] == []
+    assert "API_TOKEN" not in unit
+
+
 def test_a_wrong_configuration_or_a_missing_account_installs_nothing(app):
     assert "useradd" in app.run("service", "install", "--system", "--account", "no-such-account", status=2).stderr
     app.config_path.write_text("databse = 1")
