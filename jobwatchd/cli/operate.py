@@ -7,7 +7,7 @@ import click
 
 from jobwatchd.cli.common import DurationType, command, json_option, open_session, print_json, print_table
 from jobwatchd.model.job import plain
-from jobwatchd.model.words import local_time, printable
+from jobwatchd.model.words import counted, local_time, printable
 
 
 @command("status")
@@ -28,7 +28,7 @@ def status(as_json: bool) -> None:
         print_json({"clusters": list(map(plain, clusters)), "deliveries": totals})
         return
     for cluster in clusters:
-        cost = f", in {cluster.last_poll_s or 0:.2f} s with {cluster.last_poll_commands} commands"
+        cost = f", in {cluster.last_poll_s or 0:.2f} s with {counted(cluster.last_poll_commands or 0, 'command')}"
         print(f"{cluster.name} ({cluster.scheduler}){': stale' if cluster.stale else ''}")
         rows = [
             ("polled by", cluster.polled_by or "nobody"),

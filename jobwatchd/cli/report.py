@@ -13,7 +13,7 @@ from jobwatchd.cli.common import command, job_filters, json_option, open_session
 from jobwatchd.model.errors import JobwatchdError, UsageError
 from jobwatchd.model.job import format_time
 from jobwatchd.model.units import parse_duration
-from jobwatchd.model.words import local_time
+from jobwatchd.model.words import counted, local_time
 from jobwatchd.processes import now
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def report(since: datetime, until: datetime | None, page_path: Path | None, as_j
 
 def _print_summary(summary: "Summary") -> None:
     period = f"from {local_time(summary.since)} to {local_time(summary.until)}"
-    print(f"{summary.ended:,} jobs ended {period}; {summary.open:,} are open.")
+    print(f"{counted(summary.ended, 'job')} ended {period}; {summary.open:,} still open.")
     if summary.ended:
         _section("Outcomes", [(state, f"{count:,}") for state, count in summary.outcomes.items()])
         _section("Failures by cause", [(cause, f"{count:,}") for cause, count in summary.failures_by_cause.items()])
@@ -84,7 +84,7 @@ def _print_summary(summary: "Summary") -> None:
         _section("Use", summary.figures())
         _section(
             "Advice",
-            [((it.name or "")[:30], f"{it.jobs:,} job{'s' * (it.jobs > 1)}", it.text) for it in summary.advice],
+            [((it.name or "")[:30], counted(it.jobs, "job"), it.text) for it in summary.advice],
         )
 
 

@@ -13,10 +13,11 @@ from jobwatchd.model.errors import JobwatchdError
 from jobwatchd.model.states import State
 from jobwatchd.model.tracked import Tracked
 from jobwatchd.model.units import format_duration
+from jobwatchd.model.words import counted
 from jobwatchd.processes import now
 from jobwatchd.schedulers.base import Backend, History, ServerSettings, Source
 from jobwatchd.schedulers.registry import open_backend
-from jobwatchd.schedulers.runner import Command, Outage, Reply, Unavailable
+from jobwatchd.schedulers.runner import Outage, Unavailable
 from jobwatchd.schedulers.text import Unreadable
 from jobwatchd.store import leases
 
@@ -35,7 +36,7 @@ class Finding:
 
 def examine(session: Session) -> Iterator[Finding]:
     yield _attempt("database", lambda: _database(session))
-    yield _attempt("hooks", lambda: f"{len(open_channels(session.config.hooks, lambda job: job))} targets can be used")
+    yield _attempt("hooks", lambda: _hooks(session))
     for name, cluster in session.clusters.items():
         # A day of accounting logs shows as well as a month that they can be read.
         brief = cluster.model_copy(update={"lookback": timedelta(days=1)})
@@ -54,6 +55,11 @@ def _attempt(subject: str, check: Callable[[], str]) -> Finding:
 def _database(session: Session) -> str:
     with session.database.read():
         return f"{session.database.label} " + ("can be written" if session.database.writable() else "can only be read")
+
+
+def _hooks(session: Session) -> str:
+    channels = open_channels(session.config.hooks, lambda job: job)
+    return f"{counted(len(channels), 'target')} can be used" if channels else "none is configured"
 
 
 def _poller(session: Session, backend: Backend) -> Iterator[Finding]:
@@ -76,13 +82,7 @@ class _Examination:
         self._site.budget.left = self._site.config.max_job_commands
         self._site.warn = lambda *_, **__: None
         self._commands: list[str] = []
-        stream = self._site.runner.stream
-
-        def noting(command: Command, timeout_s: float | None = None) -> tuple[Reply, Iterator[str]]:
-            self._commands.append(shlex.join(command.argv))
-            return stream(command, timeout_s)
-
-        self._site.runner.stream = noting  # type: ignore[method-assign]
+        self._site.runner.on_command = lambda command: self._commands.append(shlex.join(command.argv))
         self._probe = Tracked(id=0, job_id="1", state=State.UNKNOWN, tracked_at=now(), submitted_at=now())
 
     def findings(self) -> Iterator[Finding]:
@@ -99,7 +99,7 @@ class _Examination:
             yield self._finding(live.name, "problem", f"{error}, so no job can be watched", mend)
             return
         yield self._finding(
-            live.name, "ok", f"answers, and lists {owners.total():,} jobs" if self._commands else "works"
+            live.name, "ok", f"answers, and lists {counted(owners.total(), 'job')}" if self._commands else "works"
         )
         if self._backend.per_host:
             return
@@ -117,7 +117,7 @@ class _Examination:
     def _visibility(self, settings: ServerSettings, owners: Counter[str | None]) -> Finding:
         user = self._site.user()
         if others := len(owners.keys() - {user, None}):
-            return self._finding("owners", "ok", f"{user} sees the jobs of {others:,} other users")
+            return self._finding("owners", "ok", f"{user} sees the jobs of {counted(others, 'other user')}")
         if settings.shows_others:
             return self._finding("owners", "ok", f"{user} may see everybody's jobs")
         wants_others = self._site.config.discover not in ("mine", "none", (user,))

@@ -10,7 +10,7 @@ from plotly.offline import get_plotlyjs
 from jobwatchd.model.states import FAILURES, State
 from jobwatchd.model.units import format_duration
 from jobwatchd.model.usage import Usage
-from jobwatchd.model.words import cause, local_time, printable
+from jobwatchd.model.words import cause, counted, local_time, printable
 from jobwatchd.report.charts import COLOURS, charts
 from jobwatchd.report.summary import Summary
 
@@ -19,7 +19,7 @@ def render(summary: Summary, jobs: Sequence[Usage]) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("jobwatchd.report"), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    templates.filters.update(printable=printable, local_time=local_time, thousands="{:,}".format)
+    templates.filters.update(counted=counted, printable=printable, local_time=local_time, thousands="{:,}".format)
     templates.policies["json.dumps_function"] = partial(json.dumps, default=str, separators=(",", ":"))
     failed = [job for job in jobs if job.state in FAILURES or job.state is State.LOST]
     failed.sort(key=lambda job: job.ended_at or summary.until, reverse=True)

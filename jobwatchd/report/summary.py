@@ -9,7 +9,7 @@ from statistics import median
 from jobwatchd.model.states import FAILURES, State
 from jobwatchd.model.units import format_duration
 from jobwatchd.model.usage import Usage
-from jobwatchd.model.words import cause
+from jobwatchd.model.words import cause, counted
 from jobwatchd.report.advice import Advice, advise, on_one_host
 from jobwatchd.report.hosts import expand_hosts
 
@@ -54,7 +54,7 @@ class Summary:
             (
                 label,
                 "missing" if figure.value is None else form(figure.value),
-                f"from {figure.jobs:,} of {self.ended:,} jobs",
+                f"from {figure.jobs:,} of {counted(self.ended, 'job')}",
             )
             for label, figure, form in (
                 ("Median queue wait", self.median_queue_wait_s, format_duration),

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import tzinfo
@@ -71,6 +71,7 @@ class Runner:
         self._stop = stop
         self._path = path
         self.commands_run = 0
+        self.on_command: Callable[[Command], None] | None = None  # told of each one, even if it cannot start
         self.active_at = 0.0  # by the monotonic clock; it advances while a command is within its time limit
 
     def user(self) -> str:
@@ -101,6 +102,8 @@ class Runner:
         return reply
 
     def stream(self, command: Command, timeout_s: float | None = None) -> tuple[Reply, Iterator[str]]:
+        if self.on_command:
+            self.on_command(command)
         reply = Reply(Path(command.argv[0]).name)
         return reply, self._output(command, reply, timeout_s or self._timeout_s)
 

@@ -15,6 +15,7 @@ def test_status_shows_the_last_poll_and_who_polls(app, torque):
     app.run("run", "--once")
     daemon = app.start()
     eventually(lambda: f"pid {daemon.pid}" in app.run("status").stdout)
+    assert " with 1 command\n" in app.run("status").stdout
     report = json.loads(app.run("status", "--json").stdout)
     wanted = {"last_poll_commands": 1, "stale": False, "last_error": None, "open_jobs": {"running": 1}}
     assert wanted.items() <= report["clusters"][0].items()
@@ -67,8 +68,8 @@ def test_prune_spares_open_jobs_and_pending_deliveries_and_nothing_comes_back(ap
     app.configure(main=torque.config | {"discover": "all"}, hooks=hooks)
     app.run("track", 3, "6[]")
     app.run("run", "--once")
-    assert app.run("prune", "--older-than", "9000d").stdout == "0 were pruned\n"
     app.sql("UPDATE jobs SET ended_at = datetime('now', '-2 days') WHERE ended_at IS NOT NULL")
+    assert app.run("prune", "--older-than", "3d").stdout == "0 were pruned\n"
     assert app.run("prune", "--older-than", "1d", "--dry-run").stdout == "2 would be pruned\n"
     app.run("prune", "--older-than", "1d")
     app.run("run", "--once")
