@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.app import App
-from tests.support.commands import FakeTorque
+from tests.support.commands import FakeTorque, path_without_pbs
 from tests.support.postgresql import Postgresql
 from tests.support.slurm import SlurmCluster
 
@@ -35,6 +35,14 @@ def pytest_generate_tests(metafunc):
 def pytest_configure(config):
     config.addinivalue_line("markers", "both_databases: runs with an app on SQLite and with one on PostgreSQL")
     config.addinivalue_line("markers", "on_postgresql: runs with an app on PostgreSQL")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_installed_pbs(tmp_path_factory):
+    """Tests leave a stand-in out to make it missing. On a login node the site's own command would then answer."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", path_without_pbs(os.environ["PATH"], tmp_path_factory.mktemp("path")))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,23 @@
 """Stand-in commands for tests in which what matters is when and how a scheduler is called."""
 
+import os
+from pathlib import Path
+
+_PBS_COMMANDS = {"qstat", "qselect", "qsub", "qdel", "qhold", "qrls", "tracejob", "checkjob"}
+
+
+def path_without_pbs(path, scratch):
+    """Each folder that has a command of PBS or Moab gives way to links to its other commands."""
+    folders = path.split(os.pathsep)
+    for index, folder in enumerate(folders):
+        if any(os.access(Path(folder, name), os.X_OK) for name in _PBS_COMMANDS):
+            (links := scratch / str(index)).mkdir()
+            for program in Path(folder).absolute().iterdir():
+                if program.name not in _PBS_COMMANDS:
+                    (links / program.name).symlink_to(program)
+            folders[index] = str(links)
+    return os.pathsep.join(folders)
+
 
 def install(folder, name, body):
     folder.mkdir(exist_ok=True)
