@@ -1,24 +1,20 @@
 """Running a scheduler's commands on another host, through the system's OpenSSH."""
 
-import math
 import os
 import re
-import secrets
-import shlex
 import stat
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from jobwatchd.schedulers.remote_shell import LOADER, Frame, remote_line
 from jobwatchd.schedulers.runner import Command, Outage, Reply, Runner, TimedOut, Unavailable
 
-# This is all that the login shell parses, and sh, csh and fish agree on it. The command follows on standard input.
-_LOADER = """exec sh -c 'IFS= read -r jw_line && eval "$jw_line"'"""
 _OPTIONS = (
     "BatchMode=yes",
     "RequestTTY=no",
@@ -84,7 +80,7 @@ class SshRunner(Runner):
     def _output(self, command: Command, reply: Reply, timeout_s: float) -> Iterator[str]:
         frame, ssh = Frame(), Reply(f"{reply.program} on {self._host}")
         line = remote_line(command, self._remote_path, frame.mark, timeout_s * _REMOTE_PATIENCE)
-        argv = ["ssh", *self._options(), "--", self._host, _LOADER]
+        argv = ["ssh", *self._options(), "--", self._host, LOADER]
         yield from frame.inside(self._ssh(Command(argv, unset=_NO_WINDOW, stdin=line + command.stdin), ssh, timeout_s))
         match frame.verdict:
             case "missing":
@@ -130,61 +126,6 @@ class SshRunner(Runner):
         if "controlpath" not in self._own_settings and (folder := _socket_folder()):
             options.append(f"ControlPath={folder}/%C")
         return [word for option in options for word in ("-o", option)]
-
-
-class Frame:
-    """Tells a command's output from what banners and the login shell print before and after it."""
-
-    def __init__(self) -> None:
-        self.mark = f"\x1e{secrets.token_hex(8)}"
-        self.began = False
-        self.verdict: str | None = None  # the line after the second mark; None if the output was cut off
-
-    def inside(self, chunks: Iterable[str]) -> Iterator[str]:
-        rest, ended = "", False
-        for chunk in chunks:
-            rest += chunk
-            if not self.began:
-                before, mark, after = rest.partition(self.mark)
-                self.began, rest = bool(mark), after if mark else before[-len(self.mark) :]
-            if self.began and not ended:
-                text, mark, rest = rest.partition(self.mark)
-                ended = bool(mark)
-                if not ended and (start := text.rfind("\x1e", -len(self.mark))) >= 0:
-                    text, rest = text[:start], text[start:]  # it may be the first half of the mark
-                yield text
-            rest = rest[:100]
-        if ended and "\n" in rest:
-            self.verdict = rest.partition("\n")[0]
-
-
-def remote_line(command: Command, path: Sequence[Path], mark: str, limit_s: float) -> bytes:
-    """One line for a POSIX shell, which runs the command between two marks on each stream."""
-    program = _quote(command.argv[0])
-    steps = [
-        "jw_nl=$(printf '\\nx'); jw_nl=${jw_nl%x}",
-        f"jw_mark() {{ printf %s {_quote(mark)} >&2; printf %s {_quote(mark)}; }}",
-        'jw_end() { jw_mark; echo "$1"; exit; }',
-        "jw_mark",
-    ]
-    steps += [f"unset $(env | sed -n 's/^\\({prefix}[A-Za-z0-9_]*\\)=.*/\\1/p') jw_line" for prefix in command.unset]
-    if path:
-        steps.append(f'export PATH={_quote(os.pathsep.join(map(str, path)))}:"$PATH"')
-    steps += [f"export {_quote(f'{name}={value}')}" for name, value in command.env.items()]
-    if command.cwd:
-        steps.append(f"cd {_quote(str(command.cwd))} || jw_end 'no folder'")
-    steps.append(f"command -v {program} >/dev/null || jw_end missing")
-    if limit_s < math.inf:
-        steps.append(f"timeout 9 true 2>/dev/null && set -- timeout -k 5 {math.ceil(limit_s)}")
-    steps += [
-        f'"$@" {" ".join(map(_quote, command.argv))}{" 2>&1" if command.merge_stderr else ""}',
-        "jw_end $?",
-    ]
-    return os.fsencode("; ".join(steps) + "\n")
-
-
-def _quote(word: str) -> str:
-    return shlex.quote(word).replace("\n", "'\"$jw_nl\"'")
 
 
 def _zone(name: str, offset: str) -> tzinfo:

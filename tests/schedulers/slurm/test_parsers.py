@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jobwatchd.model.states import State
-from jobwatchd.schedulers.slurm import sacct, squeue
+from jobwatchd.schedulers.slurm import sacct_record, squeue
 from jobwatchd.schedulers.slurm.ids import parse_id
 from jobwatchd.schedulers.slurm.states import STATES
 from jobwatchd.schedulers.slurm.table import DELIMITER
@@ -38,9 +38,9 @@ def from_squeue(**fields):
 
 
 def from_sacct(*steps, **fields):
-    blank = dict.fromkeys(sacct.COLUMNS, "")
+    blank = dict.fromkeys(sacct_record.COLUMNS, "")
     job = blank | {"JobID": "7", "NodeList": "node1"} | fields
-    return sacct.interpret(sacct.Run(job, [blank | step for step in steps]))
+    return sacct_record.interpret(sacct_record.Run(job, [blank | step for step in steps]))
 
 
 def outcome(job):
@@ -100,7 +100,9 @@ def test_no_status_makes_an_impossible_outcome(raw_state, status):
         assert job.state is not State.SUCCEEDED or not job.exit_code
 
 
-@given(st.sampled_from(sorted(STATES)), st.dictionaries(st.sampled_from(squeue.COLUMNS + sacct.COLUMNS), st.text()))
+@given(
+    st.sampled_from(sorted(STATES)), st.dictionaries(st.sampled_from(squeue.COLUMNS + sacct_record.COLUMNS), st.text())
+)
 def test_any_row_is_read_or_called_unreadable(raw_state, fields):
     for read in (from_squeue, from_sacct):
         with suppress(Unreadable):
