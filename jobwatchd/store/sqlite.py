@@ -17,7 +17,10 @@ from jobwatchd.store.storage import PATIENCE_S
 _BUSY_TIMEOUT_S = 2
 _TAKE_READ_LOCK = "SELECT 1 FROM sqlite_master LIMIT 1"
 _WRITER_SETTINGS = (
+    "page_size = 16384",  # counts only for a new file; with its details, a job's row fills half of the usual page
     "synchronous = FULL",
+    "cache_size = -8000",  # in KiB: room for the rows of one transaction, which reads them before it writes them
+    "temp_store = MEMORY",
     "cache_spill = OFF",  # without WAL, a spill would wait for readers in mid-transaction
     "journal_size_limit = 16777216",  # a WAL that grew behind a paused reader shrinks again
 )

@@ -22,7 +22,7 @@ _MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "
 MONTHS = {name: number for number, name in enumerate(_MONTH_NAMES, 1)}
 
 _TEXT_TIME = re.compile(r"\w{3} (\w{3}) +(\d+) (\d\d):(\d\d):(\d\d) (\d{4})")
-_WORK_DIR = re.compile(r"(?:^|,)PBS_O_WORKDIR=((?:\\,|[^,\n])*)")
+_WORK_DIR = re.compile(r",PBS_O_WORKDIR=((?:[^,\n\\]++|\\,?)*+)")
 
 
 @lru_cache(maxsize=4096)
@@ -45,7 +45,7 @@ def owner_of(text: str | None) -> str | None:
 
 def work_dir_in(variables: str) -> str | None:
     """PBS Pro and older Torque name the folder only among the job's variables."""
-    match = _WORK_DIR.search(variables)
+    match = _WORK_DIR.search(f",{variables}")
     return match[1].replace("\\,", ",") if match else None
 
 

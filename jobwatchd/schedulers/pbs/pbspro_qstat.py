@@ -49,7 +49,7 @@ class PbsProQstat(LiveQueue, History):
             # Without -w, -u turns the reply into a table.
             only = ["-u", ",".join(sorted(owners))] if owners and self._has_w else []
             reply, found = self._qstat("-t", *only)
-            yield from (sighting for sighting in found if not is_array(sighting.job_id))
+            yield from (sighting for sighting in map(_sighting, found) if not is_array(sighting.job_id))
             if self._has_w and _BAD_OPTION.search(reply.stderr):
                 self._has_w = False
                 yield from self.listing(owners)
@@ -97,9 +97,9 @@ class PbsProQstat(LiveQueue, History):
         operands = [job.full_id or job.job_id for job in jobs]
         reply, found = self._qstat(*options, *(["-x"] if history else []), *operands)
         answers: list[Answer] = []
-        for sighting in found:
-            if sighting.job_id in wanted:
-                answers += self.read_or_warn(sighting) or [NotFound(sighting.job_id, Silence.HIDDEN)]
+        for record in found:
+            if (job_id := _job_id(record)) in wanted:
+                answers += self.read_or_warn(Sighting(job_id, None, "", record)) or [NotFound(job_id, Silence.HIDDEN)]
         if history and _NO_HISTORY in reply.stderr:
             return self._ask_once(jobs, False, *options)  # -x then shows no job at all, not even a running one
         if options and _BAD_OPTION.search(reply.stderr):
@@ -146,19 +146,27 @@ class PbsProQstat(LiveQueue, History):
                     answer.full_id, answer.submitted_at = address, stale.submitted_at
                     yield answer
 
-    def _qstat(self, *arguments: str) -> tuple[Reply, Iterator[Sighting]]:
+    def _qstat(self, *arguments: str) -> tuple[Reply, Iterator[str]]:
         wide = self._has_w
         argv = ["qstat", "-f", *(["-w"] if wide else []), *arguments]
         reply, chunks = self.site.runner.stream(Command(argv, env=_ENV))
-        return reply, _sightings(wide_records(chunks) if wide else wrapped_records(chunks), reply)
+        return reply, _whole(wide_records(chunks) if wide else wrapped_records(chunks), reply)
 
 
-def _sightings(records: Iterable[str], reply: Reply) -> Iterator[Sighting]:
+def _sighting(record: str) -> Sighting:
+    letter = _field(record, "job_state")
+    stamp = f"{STATES.get(letter, letter)} {_field(record, 'ctime')} {_field(record, 'run_count')}"
+    return Sighting(_job_id(record), owner_of(_field(record, "Job_Owner")), stamp, record)
+
+
+def _job_id(record: str) -> str:
+    return short_id(record[: record.find("\n")])
+
+
+def _whole(records: Iterable[str], reply: Reply) -> Iterator[str]:
     record = "\n\n"
-    for record in records:
-        letter = _field(record, "job_state")
-        stamp = f"{STATES.get(letter, letter)} {_field(record, 'ctime')} {_field(record, 'run_count')}"
-        yield Sighting(short_id(record[: record.find("\n")]), owner_of(_field(record, "Job_Owner")), stamp, record)
+    for record in records:  # noqa: UP028 (the last one is needed below)
+        yield record
     # Half a record can read as another outcome, and an unknown id in the same call excuses a bad exit status.
     if not record.endswith("\n\n"):
         raise Outage(reply.complaint() if reply.returncode else "qstat's reply was cut off")
