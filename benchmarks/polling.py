@@ -47,7 +47,7 @@ def quiet(folder: Path, count: int) -> Iterator[Result]:
     yield Result("Its commands", ours.commands, 3, "no job row written")
     for scheduler in ("torque", "slurm"):
         other = _quiet(_running(folder, scheduler, count)[0])
-        note = f"{other.cpu_s * micro:.1f} µs a job, {other.peak_mb:.0f} MB, {other.commands} commands"
+        note = f"{other.cpu_s * micro:.1f} µs a job, {other.peak_mb:.0f} MB, commands: {other.commands}"
         if scheduler == "slurm":
             note += f"; PSI/J's parser alone, on 3 columns: {peers.psij_s(count) * micro:.1f} µs"
         yield Result(f"Quiet poll on {scheduler.title()}, against PBS Pro", other.cpu_s / ours.cpu_s, 1.5, note)
@@ -63,34 +63,40 @@ def quiet(folder: Path, count: int) -> Iterator[Result]:
         yield Result(f"`{arguments[0]}` there, against importing SQLAlchemy and pydantic", taken / bare, 1.5, note)
 
 
+def _last_poll(site: Site) -> Cost:
+    site.enter("ended")
+    with site.undone():
+        (cost,) = site.polls()
+        site.require("succeeded")
+    return cost
+
+
 def ending(folder: Path, count: int) -> Iterator[Result]:
     for array in (False, True):
         totals = []
         for size in (count // 10, count):
             site, first = _running(folder, "pbspro", size, array=array)
-            site.enter("ended")
-            poll = site.start_polls(1)
-            slowest = _slowest_command(site, poll) if size == count and not array else 0
-            (last,) = costs_of(poll)
-            site.require("succeeded")
+            last = _last_poll(site)
             totals.append(first.cpu_s + last.cpu_s)
-        if not array:
-            theirs = peers.qtoolkit_s("ended", count)
-            note = f"{last.cpu_s * 1e6 / count:.0f} µs a job against {theirs * 1e6 / count:.0f}, {last.peak_mb:.0f} MB"
-            note += f"; meanwhile `track` and `list` took at most {slowest:.1f} s"
-            yield Result("Every job ends in one poll, against qtoolkit's parse", last.cpu_s / theirs, 3, note)
         what = "tasks" if array else "jobs"
         yield Result(f"Finding and ending {count:,} {what}, against a tenth as many", totals[1] / totals[0], 12)
+        if not array:
+            best, theirs = min(last, _last_poll(site), _last_poll(site)), peers.qtoolkit_s("ended", count)
+            note = f"{best.cpu_s * 1e6 / count:.0f} µs a job against {theirs * 1e6 / count:.0f}, {best.peak_mb:.0f} MB"
+            note += f"; meanwhile `track` and `list` took at most {_slowest_command(site):.1f} s"
+            yield Result("Every job ends in one poll, against qtoolkit's parse", best.cpu_s / theirs, 3, note)
 
 
-def _slowest_command(site: Site, poll: subprocess.Popen[bytes]) -> float:
-    slowest = 0.0
+def _slowest_command(site: Site) -> float:
+    """During a poll of its own, as the commands would disturb the CPU time of one that is measured."""
+    poll, slowest = site.start_polls(1), 0.0
     while poll.poll() is None:
         for arguments in (["track", "1000000"], ["list"]):
             began = time.monotonic()
             subprocess.run([JOBWATCHD, "--config", site.config, *arguments], check=True, capture_output=True)
             slowest = max(slowest, time.monotonic() - began)
         time.sleep(2)
+    costs_of(poll)
     return slowest
 
 

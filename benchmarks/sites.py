@@ -2,10 +2,12 @@
 
 import json
 import shlex
+import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -85,7 +87,8 @@ class Site:
         self._description["id_form"] = "5[{}]" if array else "1{:06}"
         folder.mkdir()
         for name in ("qstat", "qselect", "tracejob", "squeue", "sacct"):
-            call = shlex.join([sys.executable, "-S", str(ROOT / "benchmarks/standin.py"), str(folder), name])
+            # -E, as PYTHONUNBUFFERED would make it write each record alone, which no real command does.
+            call = shlex.join([sys.executable, "-E", "-S", str(ROOT / "benchmarks/standin.py"), str(folder), name])
             (folder / name).write_text(f'#!/bin/sh\nexec {call} "$@"\n')
             (folder / name).chmod(0o755)
         cluster = f'scheduler = "{scheduler}"\npath = ["."]\ndiscover = "all"\ncommand_timeout = "10m"\n'
@@ -110,6 +113,15 @@ class Site:
             for statement in before:
                 connection.execute(statement)
             return (connection.execute(last).fetchone() or [None])[0]
+
+    @contextmanager
+    def undone(self) -> Iterator[None]:
+        """Puts the database back afterwards."""
+        copy = Path(shutil.copy(self.folder / "jobs.db", self.folder / "copy.db"))
+        yield
+        for file in self.folder.glob("jobs.db*"):
+            file.unlink()
+        copy.replace(self.folder / "jobs.db")
 
     def require(self, state: str) -> None:
         found = self.sql(f"SELECT count(*) FROM jobs WHERE state = '{state}' AND job_id NOT LIKE '%[]'")

@@ -1,10 +1,10 @@
 """What a poll reads."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import fields
 from datetime import datetime
 from functools import cache
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
@@ -17,7 +17,7 @@ from jobwatchd.store.schema import doubts, jobs
 from jobwatchd.store.watchlist import CURRENT
 
 _TRACKED = tuple(field.name for field in fields(Tracked) if field.name != "doubt")
-_SELECT_TRACKED = select(*(jobs.c[name] for name in _TRACKED), *doubts.c).select_from(jobs.outerjoin(doubts))
+_SELECT_TRACKED = select(*(jobs.c[name] for name in _TRACKED))
 
 # A job in doubt counts as changed when it is listed again, or the doubt would outlast the answer that clears it.
 _IN_DOUBT = jobs.c.ended_at.is_(None) & doubts.c.job.is_not(None)
@@ -60,26 +60,30 @@ def stamps(connection: Connection, cluster: str, job_ids: Iterable[str]) -> dict
 
 
 def current(connection: Connection, cluster: str, job_ids: Iterable[str]) -> dict[str, Tracked]:
-    rows = rows_in(connection, _SELECT_TRACKED.where(jobs.c.cluster == cluster, CURRENT), jobs.c.job_id, job_ids)
-    return {job.job_id: job for job in map(_tracked, rows)}
+    query = _SELECT_TRACKED.where(jobs.c.cluster == cluster, CURRENT)
+    return {job.job_id: job for job in _tracked(connection, rows_in(connection, query, jobs.c.job_id, job_ids))}
 
 
-def generations(connection: Connection, cluster: str, job_ids: Iterable[str]) -> Iterator[Tracked]:
+def generations(connection: Connection, cluster: str, job_ids: Iterable[str]) -> list[Tracked]:
     """Every job that has had one of these ids."""
-    return map(_tracked, rows_in(connection, _SELECT_TRACKED.where(jobs.c.cluster == cluster), jobs.c.job_id, job_ids))
+    query = _SELECT_TRACKED.where(jobs.c.cluster == cluster)
+    return _tracked(connection, rows_in(connection, query, jobs.c.job_id, job_ids))
 
 
 def by_row_id(connection: Connection, row_ids: Iterable[int]) -> list[Tracked]:
-    return list(map(_tracked, rows_in(connection, _SELECT_TRACKED, jobs.c.id, row_ids)))
+    return _tracked(connection, rows_in(connection, _SELECT_TRACKED, jobs.c.id, row_ids))
 
 
 def uncounted_arrays(connection: Connection, row_ids: Iterable[int]) -> list[int]:
     return [row for (row,) in rows_in(connection, select(jobs.c.id).where(~jobs.c.counted), jobs.c.id, row_ids)]
 
 
-def _tracked(row: Any) -> Tracked:
-    job = Tracked(*row[: len(_TRACKED)])
-    if row[len(_TRACKED)] is not None:
-        outcome = outcome_json().validate_json(row.outcome) if row.outcome else None
-        job.doubt = Doubt(row.verdict, Moment(row.since, row.boot, row.uptime), row.asked_at, outcome, row.recheck_at)
-    return job
+def _tracked(connection: Connection, rows: Iterable[Any]) -> list[Tracked]:
+    """Few jobs have a doubt, so a join would mostly fetch NULLs."""
+    found = {job.id: job for job in starmap(Tracked, rows)}
+    if found and connection.scalar(select(doubts.c.job).limit(1)):
+        for row in rows_in(connection, select(doubts), doubts.c.job, found):
+            outcome = outcome_json().validate_json(row.outcome) if row.outcome else None
+            since = Moment(row.since, row.boot, row.uptime)
+            found[row.job].doubt = Doubt(row.verdict, since, row.asked_at, outcome, row.recheck_at)
+    return list(found.values())

@@ -105,7 +105,7 @@ class Importer:
         parent.superseded = self._is_old(connection, generations, task)
         watchlist.add_imported(connection, self._cluster, [parent])
         arrays.describe(connection, parent.id, _as_array(task))
-        known[array_id] = list(polling.generations(connection, self._cluster, [array_id]))
+        known[array_id] = polling.generations(connection, self._cluster, [array_id])
         return parent
 
     @staticmethod
