@@ -23,9 +23,9 @@ def _chosen(config: "Config", name: str | None) -> dict[str, "HookConfig"]:
 @json_option
 def list_hooks(as_json: bool) -> None:
     """List each hook's targets, and what is pending or has failed."""
-    from jobwatchd.client import records
+    from jobwatchd.client import deliveries
 
-    rows = records.hook_targets(open_session())
+    rows = deliveries.hook_targets(open_session())
     if as_json:
         print_json(rows)
         return
@@ -62,12 +62,12 @@ def test_hook(name: str) -> int:
 @click.argument("name", required=False)
 def retry(name: str | None) -> None:
     """Make the failed deliveries of one hook, or of all, pending again. The daemon then sends them."""
-    from jobwatchd.client import records
+    from jobwatchd.client import deliveries
 
     session = open_session()
-    print(f"{records.retry_deliveries(session, _chosen(session.config, name)):,} to be sent again")
+    print(f"{deliveries.retry(session, _chosen(session.config, name)):,} to be sent again")
     if removed := {
-        row["hook"] for row in records.hook_targets(session) if not row["configured"] and name in (None, row["hook"])
+        row["hook"] for row in deliveries.hook_targets(session) if not row["configured"] and name in (None, row["hook"])
     }:
         say(f"some stay failed until their hook or target is configured again: {', '.join(sorted(removed))}")
 

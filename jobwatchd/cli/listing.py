@@ -26,7 +26,7 @@ _FORMULA = re.compile(r"\s*(?!-\d+$)[=+@-]")
 @job_filters
 @click.option("--tasks", is_flag=True, help="Also list each task of an array.")
 @click.option(
-    "--limit", type=click.IntRange(1, 2**62), metavar="N", help=f"Only the newest N. A table stops at {_TABLE_LIMIT}."
+    "--limit", type=click.IntRange(min=1), metavar="N", help=f"Only the newest N. A table stops at {_TABLE_LIMIT}."
 )
 @click.option("--all", "everything", is_flag=True, help="No limit on the table.")
 @json_option

@@ -1,18 +1,17 @@
 """Reading and removing what the database holds. No scheduler is asked."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any
 
 from jobwatchd.client.names import require_cluster
 from jobwatchd.client.session import Session
-from jobwatchd.config import HookConfig
 from jobwatchd.model.errors import UnknownJobError, UsageError
 from jobwatchd.model.job import Job, TaskGroup, Transition
 from jobwatchd.model.states import State
 from jobwatchd.model.usage import Usage
 from jobwatchd.processes import now
-from jobwatchd.store import outbox, prune, queries, usage, watchlist
+from jobwatchd.store import prune, queries, usage, watchlist
 from jobwatchd.store.queries import Selection
 
 _PAGE = 5000
@@ -30,7 +29,7 @@ def select(session: Session, selection: Selection, limit: int | None, *, details
     """The newest `limit` jobs, oldest first, and whether there are more."""
     checked(session, selection)
     with session.database.read() as connection:
-        after = 0 if limit is None else queries.before_newest(connection, selection, limit)
+        after = 0 if limit is None else queries.before_newest(connection, selection, min(limit, sys.maxsize))
     return _pages(session, selection, after, details), after > 0
 
 
@@ -73,36 +72,6 @@ def checked_tags(tags: Sequence[str]) -> list[str]:
     if isinstance(tags, str) or not all(isinstance(tag, str) and tag.strip() and tag.isprintable() for tag in tags):
         raise UsageError("--tag must be text on one line, and tags a list of such")
     return [tag.strip() for tag in tags]
-
-
-def hook_targets(session: Session) -> list[dict[str, Any]]:
-    """Each target that is configured, or that is still owed something."""
-    hooks = session.config.hooks
-    targets = {outbox.Lane(name, lane): target for name, hook in hooks.items() for lane, target in hook.targets.items()}
-    with session.database.read() as connection:
-        backlogs = outbox.backlogs(connection)
-    rows = []
-    for lane in targets | backlogs:
-        backlog = backlogs.get(lane) or outbox.Backlog(targets[lane], 0, 0, None, None)
-        rows.append(
-            {
-                "hook": lane.hook,
-                "target": targets.get(lane, backlog.target),
-                "configured": lane in targets,
-                "on": sorted(hooks[lane.hook].on) if lane in targets else [],
-                "pending": backlog.pending,
-                "failed": backlog.failed,
-                "last_error": backlog.last_error,
-            }
-        )
-    return rows
-
-
-def retry_deliveries(session: Session, hooks: Mapping[str, HookConfig]) -> int:
-    with session.database.write() as connection:
-        return outbox.retry(
-            connection, [outbox.Lane(name, lane) for name, hook in hooks.items() for lane in hook.targets]
-        )
 
 
 def forget(session: Session, texts: Sequence[str]) -> None:

@@ -141,7 +141,7 @@ def _storage(config: Config, stop: threading.Event) -> Storage:
     try:
         from jobwatchd.store.postgresql import PostgresqlServer
     except ImportError:
-        raise DatabaseError("PostgreSQL needs the driver psycopg: install jobwatchd[postgresql]") from None
+        raise DatabaseError("PostgreSQL needs an extra; in a clone: pip install '.[postgresql]'") from None
     return PostgresqlServer(config.database, config.lease)
 
 

@@ -48,7 +48,7 @@ def test_each_way_of_not_getting_in_is_one_line_without_the_password(app, postgr
     assert "%40" in refusal(app, app.url.replace(PASSWORD, f"a@{PASSWORD}"), status=2)
     assert "must have the form" in refusal(app, f"postgresql://writer:{PASSWORD}/jobs", status=2)
     (app.folder / "psycopg.py").write_text("raise ImportError")
-    assert "jobwatchd[postgresql]" in refusal(app, app.url, env=app.env | {"PYTHONPATH": str(app.folder)})
+    assert ".[postgresql]" in refusal(app, app.url, env=app.env | {"PYTHONPATH": str(app.folder)})
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"postgresql+psycopg://writer:{PASSWORD}@127.0.0.1:{silent.getsockname()[1]}/jobs?connect_timeout=2"
         assert "timeout" in refusal(app, url)

@@ -165,7 +165,7 @@ def _job_id(record: str) -> str:
 
 def _whole(records: Iterable[str], reply: Reply) -> Iterator[str]:
     record = "\n\n"
-    for record in records:  # noqa: UP028 (the last one is needed below)
+    for record in records:
         yield record
     # Half a record can read as another outcome, and an unknown id in the same call excuses a bad exit status.
     if not record.endswith("\n\n"):

@@ -111,10 +111,10 @@ def bytes_read():
 
 def test_a_later_poll_reads_little_more_than_what_was_appended(logs):
     path, notes = append(logs, (line for job in range(12_000) for line in accounting_lines(job, 0))), {}
-    AccountingIndex(logs, notes).catch_up(datetime.now(UTC))
+    AccountingIndex(logs, notes, pytest.fail).catch_up(datetime.now(UTC))
     append(logs, accounting_lines("99999", 3))
     before = bytes_read()
-    index = AccountingIndex(logs, notes)
+    index = AccountingIndex(logs, notes, pytest.fail)
     index.catch_up(datetime.now(UTC))
     assert list(index.records_of({99999})) == accounting_lines("99999", 3)
     assert bytes_read() - before < path.stat().st_size / 4

@@ -66,7 +66,7 @@ def test_a_missing_extra_is_one_line(app, arguments):
     code = f"import sys; sys.modules['psij'] = None; sys.argv[1:] = {arguments}; import jobwatchd.__main__"
     result = python(app, code)
     assert (result.returncode, result.stderr.count("\n")) == (2, 1), result.stderr
-    assert "jobwatchd[psij]" in result.stderr
+    assert ".[psij]" in result.stderr
 
 
 def test_one_purged_pbs_job_does_not_fail_the_others_and_an_outage_fails_none(tmp_path):

@@ -1,0 +1,27 @@
+"""`prune`."""
+
+from datetime import timedelta
+
+import click
+
+from jobwatchd.cli.common import DurationType, command, json_option, open_session, print_json
+
+
+@command("prune")
+@click.option("--older-than", type=DurationType(), required=True, help="By the time of their end, such as 90d.")
+@click.option("--dry-run", is_flag=True, help="Only count them.")
+@json_option
+def prune(older_than: timedelta, dry_run: bool, as_json: bool) -> None:
+    """Delete old ended jobs from the database, but none with a pending delivery.
+
+    \b
+    Example:
+      jobwatchd prune --older-than 90d
+    """
+    from jobwatchd.tracking import pruning
+
+    count = pruning.prune(open_session().database, older_than, dry_run=dry_run)
+    if as_json:
+        print_json({"jobs": count, "dry_run": dry_run})
+    else:
+        print(f"{count:,} {'would be' if dry_run else 'were'} pruned")
