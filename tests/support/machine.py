@@ -33,14 +33,16 @@ def on_host(name):
 
 
 def python_as(uid, groups, folder):
-    """The checkout may lie where only root can go, so it is mounted in `folder`, for this command alone."""
+    """The checkout and Python may lie where only root can go, so they are mounted in `folder`, for this command."""
     require_namespaces()
-    code, packages = folder / "code", folder / "packages"
-    for path in (code, packages):
+    code, packages, python = (folder / name for name in ("code", "packages", "python"))
+    for path in (code, packages, python):
         path.mkdir(exist_ok=True)
-    script = 'mount --bind "$1" "$2"; mount --bind "$3" "$4"; shift 4; exec "$@"'
+    mounts = (ROOT, code, sysconfig.get_path("purelib"), packages, sys.base_prefix, python)
+    script = 'for _ in 1 2 3; do mount --bind "$1" "$2"; shift 2; done; exec "$@"'
     return [
-        *("unshare", "--mount", "sh", "-ec", script, "sh", ROOT, code, sysconfig.get_path("purelib"), packages),
+        *("unshare", "--mount", "sh", "-ec", script, "sh", *mounts),
         *("setpriv", f"--reuid={uid}", f"--regid={uid}", f"--groups={','.join(map(str, [uid, *groups]))}"),
-        *("env", f"PYTHONPATH={code}:{packages}", f"HOME={folder}", sys._base_executable),
+        *("env", f"PYTHONPATH={code}:{packages}", f"PYTHONHOME={python}", f"LD_LIBRARY_PATH={python}/lib"),
+        *(f"HOME={folder}", python / "bin" / f"python{sysconfig.get_python_version()}"),
     ]
