@@ -28,7 +28,7 @@ _FIRST_RECORD = re.compile(
 )
 # An ended job is held back this long, in the log's time, because a rerun or the status after a delete may follow.
 _HOLD_FOR = timedelta(hours=1)
-_MAX_HELD = 5000
+_MAX_HELD = 2000
 
 
 @dataclass
