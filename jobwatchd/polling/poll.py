@@ -1,9 +1,13 @@
 """One poll of one cluster: read, ask, decide, write."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from math import ceil
+from operator import itemgetter
 
 from jobwatchd.model.batches import batched
 from jobwatchd.model.observation import Observation
+from jobwatchd.model.tracked import Tracked
 from jobwatchd.polling.discovery import Discovery
 from jobwatchd.polling.ledger import Ledger
 from jobwatchd.polling.survey import Scope, Survey, survey
@@ -78,15 +82,27 @@ class Poll:
         return to_ask + self._judge([Findings(job) for job in left])
 
     def _judge_unlisted(self, job_ids: Sequence[str], row_ids: Sequence[int], listing: Survey) -> list[str]:
-        jobs = self._ledger.jobs(dict.fromkeys(job_ids), row_ids)
-        pending = {job.id: job for job in jobs if self._judged.get(job.id) != job.job_id}.values()
-        ordered = sorted(pending, key=lambda job: job.doubt.asked_at.timestamp() if job.doubt else 0)
         visible = listing.owners_shown | ({self._site.user()} if listing.conclusive else set())
         unlisted = Unlisted(self._live.name, listing.conclusive, self._live.lists_ended_jobs, visible)
-        to_ask = []
         # Some sources read a whole array for any of its tasks, so the number of batches must not grow with it.
-        for batch in batched(ordered, max(_BATCH, len(ordered) // _MOST_BATCHES + 1)):
-            inquiries, at, grace = [Findings(job) for job in batch], self._site.clock.moment(), self._site.config.grace
+        size = max(_BATCH, ceil((len(job_ids) + len(row_ids)) / _MOST_BATCHES))
+        to_ask = []
+        for batch in batched(self._in_turn(job_ids, row_ids), size):
+            inquiries, at, grace = [*map(Findings, batch)], self._site.clock.moment(), self._site.config.grace
             self._walk.ask_live_queue([it for it in inquiries if needs_asking(it.job, unlisted, at, grace)])
             to_ask += self._judge(inquiries)
         return to_ask
+
+    def _in_turn(self, job_ids: Sequence[str], row_ids: Sequence[int]) -> Iterator[Tracked]:
+        """Those in doubt come last, the longest unasked first. The others' rows are read only as their turn comes."""
+        by_id = (self._ledger.jobs(batch) for batch in batched(dict.fromkeys(job_ids), _BATCH))
+        taken: set[int] = set()
+        in_doubt = []
+        for job in chain(chain.from_iterable(by_id), self._ledger.jobs(row_ids=row_ids)):
+            if job.id not in taken and self._judged.get(job.id) != job.job_id:
+                taken.add(job.id)
+                if job.doubt:
+                    in_doubt.append((job.doubt.asked_at, job))
+                else:
+                    yield job
+        yield from (job for _, job in sorted(in_doubt, key=itemgetter(0)))

@@ -90,7 +90,6 @@ class Recorder:
             if seen is None:
                 continue
             standing = standings[job.id]
-            explicit = standing.origin is Origin.EXPLICIT
             is_news = self._watching is not None and self._watching.is_news(seen, seen.owner or job.owner, standing)
             if changes.is_step(job, seen):
                 steps.append((job, seen))
@@ -100,8 +99,8 @@ class Recorder:
                 arrays_changed.append((job, is_news))
             elif seen.warning and is_news:
                 warned.append(job.id)
-            announced = seen.state.ended and is_news and (explicit or job.parent is None)
-            rows.append(changes.Change(decision, seen, is_witnessed(seen, standing), announced))
+            announced = seen.state.ended and is_news and (job.parent is None or standing.origin is Origin.EXPLICIT)
+            rows.append((decision, seen, is_witnessed(seen, standing), announced))
         changes.write_observations(connection, rows, self._clock.now())
         changes.write_stamps(connection, [d for d in decisions if d.observation is None and _restamps(d)])
         changes.write_doubts(connection, decisions)

@@ -32,12 +32,12 @@ class Walk:
         """Raises `Outage`. Nothing else is believed about a job for which it gives no answer."""
         if inquiries:
             live = self._backend.live
-            answers = map(_bounded, live.ask([findings.job for findings in inquiries]))
+            answers = live.ask([findings.job for findings in inquiries])
             for findings in self._absorb(live, inquiries, answers):
                 findings.asked = False
 
     def ask_fallbacks(self, inquiries: Sequence[Findings]) -> None:
-        inquiries = [findings for findings in inquiries if findings.asked]
+        inquiries = [findings for findings in inquiries if findings.asked and wants_next_source(findings)]
         for source in self._backend.fallbacks:
             if not source.per_job:
                 self._ask(source, [findings for findings in inquiries if wants_next_source(findings)])
@@ -64,7 +64,7 @@ class Walk:
         unanswered = inquiries
         if inquiries and self._errors.get(source.name, 0) < _MAX_ERRORS:
             try:
-                answers = list(map(_bounded, source.ask([findings.job for findings in inquiries])))
+                answers = source.ask([findings.job for findings in inquiries])
                 unanswered = self._absorb(source, inquiries, answers)
                 self._errors[source.name] = 0
             except Unavailable as error:
@@ -86,11 +86,16 @@ class Walk:
         by_id: dict[str, list[Answer]] = {}
         for answer in answers:
             by_id.setdefault(answer.job_id, []).append(answer)
-            if isinstance(answer, Observation) and answer.alias:
-                by_id.setdefault(answer.alias, []).append(answer)
+            # Cut at once, so that a batch of large records is never held whole.
+            if isinstance(answer, Observation) and (alias := within_limits(answer).alias):
+                by_id.setdefault(alias, []).append(answer)
+        unanswered, trust_times = [], not source.short_memory
         for findings in inquiries:
-            self._take(findings, by_id.get(findings.job.job_id, ()), trust_times=not source.short_memory)
-        return [findings for findings in inquiries if findings.job.job_id not in by_id]
+            if own := by_id.get(findings.job.job_id):
+                self._take(findings, own, trust_times=trust_times)
+            else:
+                unanswered.append(findings)
+        return unanswered
 
     def _take(self, findings: Findings, answers: Iterable[Answer], *, trust_times: bool) -> None:
         job, own = findings.job, []
@@ -101,7 +106,7 @@ class Walk:
             job = replace(job, submitted_at=first.submitted_at, zoneless=first.zoneless, owner=first.owner)
         for answer in answers:
             if isinstance(answer, NotFound):
-                findings.silences.add(answer.why)
+                findings.silences |= {answer.why}
                 continue
             if answer.supplement and not (findings.seen and findings.seen.state.ended):
                 continue
@@ -119,10 +124,6 @@ class Walk:
                 findings.now_means = seen
             else:
                 findings.seen = merge(findings.seen, seen) if findings.seen else seen
-
-
-def _bounded(answer: Answer) -> Answer:
-    return answer if isinstance(answer, NotFound) else within_limits(answer)
 
 
 def _suits_per_job_sources(findings: Findings) -> bool:

@@ -35,7 +35,8 @@ def conclude(
     found = Conclusions()
     for findings in inquiries:
         job, seen = findings.job, findings.seen
-        found.successors.update((it.job_id, it) for it in findings.successors)
+        for successor in findings.successors:
+            found.successors[successor.job_id] = successor
         if meant := findings.now_means or _stored_job_meant(findings, by_alias.get(job.job_id), now, grace):
             found.duplicates.append((job, meant))
             continue

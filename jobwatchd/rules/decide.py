@@ -1,6 +1,7 @@
 """From what the sources said to what a job becomes. Pure functions."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Set
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from jobwatchd.model.moment import Moment
@@ -25,7 +26,7 @@ class Findings:
     stamp: str | None = None  # set if the live listing shows the job
     now_means: Observation | None = None  # a job that has this row's id only as its alias
     successors: tuple[Observation, ...] = ()  # newer jobs that have taken over its id
-    silences: set[Silence] = field(default_factory=set)
+    silences: Set[Silence] = frozenset()
     asked: bool = True  # false if the job's turn did not come, or the live queue's record could not be read
     complete: bool = True  # false if a source that was needed could not be asked
 

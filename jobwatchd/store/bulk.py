@@ -1,10 +1,11 @@
 """Reading and writing thousands of rows at once."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Insert, Select, Update, bindparam
+from sqlalchemy import ColumnElement, Connection, Dialect, Insert, Select, Update, bindparam
 
 from jobwatchd.model.batches import batched
 from jobwatchd.store.formats import MAX_BOUND
@@ -12,6 +13,13 @@ from jobwatchd.store.types import JsonText
 
 # Below this, compiling the statement costs more than it saves.
 _MANY = 50
+
+
+class _Parameter(NamedTuple):
+    name: str
+    default: Any
+    convert: Callable[[Any], Any] | None
+    is_hashable: bool
 
 
 def execute_many(
@@ -23,24 +31,57 @@ def execute_many(
         if rows:
             connection.execute(statement, [dict(zip(keys, row, strict=True)) for row in rows])
         return
-    compiled = statement.compile(dialect=dialect, column_keys=list(keys))
+    text, parameters = _compiled(statement, dialect, tuple(keys))
     given = dict(zip(keys, zip(*rows, strict=True), strict=True))
-    columns: list[Any] = []
-    for name in compiled.positiontup or ():
-        parameter = compiled.binds[name]
-        values: Any = given.get(name) or [parameter.value] * len(rows)
-        if convert := parameter.type.dialect_impl(dialect).bind_processor(dialect):
-            is_hashable = not isinstance(parameter.type, JsonText)
+    columns: list[Iterable[Any]] = []
+    marks = []
+    for name, default, convert, is_hashable in parameters:
+        values: Any = given.get(name) or [default] * len(rows)
+        # The driver looks for an adapter for each None, which takes ten times as long as binding a value.
+        is_empty = values[0] is None and values.count(None) == len(rows)
+        marks.append("NULL" if is_empty else "?")
+        if convert and not is_empty:
             values = map({value: convert(value) for value in set(values)}.get if is_hashable else convert, values)
-        columns.append(values)
+        columns += [] if is_empty else [values]
+    text = "".join(chain.from_iterable(zip(text.split("?"), [*marks, ""], strict=True)))
     converted = list(zip(*columns, strict=True))
     if isinstance(statement, Update):
-        connection.exec_driver_sql(compiled.string, converted)
+        connection.exec_driver_sql(text, converted)
         return
     # Each run of an insert also reads and writes the table's counter, which costs more than a short row does.
-    head, _, row = compiled.string.rpartition(" VALUES ")
+    head, _, row = text.rpartition(" VALUES ")
     for batch in batched(converted, MAX_BOUND // len(columns)):
         connection.exec_driver_sql(f"{head} VALUES {','.join([row] * len(batch))}", tuple(chain.from_iterable(batch)))
+
+
+@lru_cache(maxsize=8)
+def _compiled(statement: Insert | Update, dialect: Dialect, keys: tuple[str, ...]) -> tuple[str, list[_Parameter]]:
+    compiled = statement.compile(dialect=dialect, column_keys=list(keys))
+    bound = ((name, compiled.binds[name]) for name in compiled.positiontup or ())
+    return compiled.string, [
+        _Parameter(
+            name, it.value, it.type.dialect_impl(dialect).bind_processor(dialect), not isinstance(it.type, JsonText)
+        )
+        for name, it in bound
+    ]
+
+
+def values_in(
+    connection: Connection, query: Select[*tuple[Any, ...]], column: ColumnElement[Any], values: Iterable[Any]
+) -> Iterator[list[Iterable[Any]]]:
+    """As `rows_in`, but column by column for each batch, which spares an object for each row."""
+    dialect = connection.dialect
+    for batch in batched(values, MAX_BOUND):
+        with connection.execute(query.where(among(column, batch))) as result:
+            codes = [description[1] for description in result.cursor.description]
+            rows = result.cursor.fetchall()
+        if rows:
+            types = (it.type.dialect_impl(dialect) for it in query.selected_columns)
+            converters = (kind.result_processor(dialect, code) for kind, code in zip(types, codes, strict=True))
+            yield [
+                map({value: convert(value) for value in set(found)}.get, found) if convert else found
+                for convert, found in zip(converters, zip(*rows, strict=True), strict=True)
+            ]
 
 
 def rows_in(

@@ -1,11 +1,11 @@
 """What a poll writes: rows, transitions and doubts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from itertools import starmap
+from functools import cache
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, case, delete, func, insert, null, select, update
 
@@ -13,7 +13,7 @@ from jobwatchd.model.batches import batched
 from jobwatchd.model.observation import LASTING_FACTS, USAGE, Observation
 from jobwatchd.model.states import WAITING, State
 from jobwatchd.model.tracked import Decision, Standing, Tracked
-from jobwatchd.store.bulk import execute_many, rows_in
+from jobwatchd.store.bulk import execute_many, values_in
 from jobwatchd.store.formats import MAX_BOUND
 from jobwatchd.store.polling import outcome_json
 from jobwatchd.store.schema import doubts, jobs, transitions
@@ -28,9 +28,18 @@ _ROW_KEYS = (
     *_REPLACED,
     *(f"new_{name}" for name in LASTING_FACTS),
 )
-_TRANSITION_KEYS = ("job", "from_state", "to_state", "reason", "exit_code", "occurred_at", "source", "raw_state")
+_TRANSITION_KEYS = (
+    "job",
+    "from_state",
+    "to_state",
+    "reason",
+    "exit_code",
+    "observed_at",
+    "occurred_at",
+    "source",
+    "raw_state",
+)
 _copied_values = attrgetter(*_REPLACED, *LASTING_FACTS)
-_rare_facts = attrgetter("is_alone", "by_hand", "tags")
 _PINS = {"stdout_path": jobs.c.stdout_pinned, "stderr_path": jobs.c.stderr_pinned}
 
 
@@ -45,44 +54,54 @@ _UPDATE = (
     .where(jobs.c.id == bindparam("row"))
     .values({name: _new_or_kept(name) for name in LASTING_FACTS} | _OF_AN_EARLIER_RUN)
 )
+_INSERT_TRANSITION = insert(transitions)
+_SELECT_STANDINGS = select(jobs.c.id, *(jobs.c[name] for name in Standing._fields[:-1]), _ARRAYS.c.origin).outerjoin(
+    _ARRAYS, _ARRAYS.c.id == jobs.c.parent
+)
+_standing = cache(Standing)  # there are few different ones
 
 
 def standings(connection: Connection, row_ids: Iterable[int]) -> dict[int, Standing]:
-    own = (jobs.c[name] for name in Standing._fields[:-1])
-    query = select(jobs.c.id, *own, _ARRAYS.c.origin).outerjoin(_ARRAYS, _ARRAYS.c.id == jobs.c.parent)
-    return {row[0]: Standing(*row[1:]) for row in rows_in(connection, query, jobs.c.id, row_ids)}
+    found: dict[int, Standing] = {}
+    for rows, *columns in values_in(connection, _SELECT_STANDINGS, jobs.c.id, row_ids):
+        found.update(zip(rows, map(_standing, *columns), strict=True))
+    return found
 
 
-class Change(NamedTuple):
-    decision: Decision
-    seen: Observation
-    witnessed: bool
-    announced: bool
+# A decision, its observation, and the new values of `witnessed` and `announced`.
+Change = tuple[Decision, Observation, bool, bool]
 
 
 def write_observations(connection: Connection, changes: Sequence[Change], at: datetime) -> None:
     """A transition is added unless only the facts are new."""
     if not changes:
         return
-    execute_many(connection, _UPDATE, _ROW_KEYS, [_row(change, at) for change in changes])
-    steps = [(decision.job, seen) for decision, seen, _, _ in changes if is_step(decision.job, seen)]
-    execute_many(
-        connection, insert(transitions).values(observed_at=at), _TRANSITION_KEYS, [*starmap(_transition, steps)]
-    )
-    rewarned = [it.decision.job for it in changes if it.seen.warning is not it.decision.job.warning]
-    set_on(connection, {job.parent for job in (*(job for job, _ in steps), *rewarned) if job.parent}, stale=True)
-    freed = [it.decision.job.id for it in changes if it.seen.unlimited and it.decision.job.walltime_limit_s]
+    rows, steps, stale, freed, revived, rare = [], [], set(), [], [], {}
+    for decision, seen, witnessed, announced in changes:
+        job = decision.job
+        marks = (job.id, seen.source or None, decision.stamp, at, witnessed, announced)
+        rows.append(marks + _times(job, seen, at) + _copied_values(seen))
+        if is_new := is_step(job, seen):
+            steps.append(_transition(job, seen, at))
+        if job.parent and (is_new or seen.warning is not job.warning):
+            stale.add(job.parent)
+        if seen.unlimited and job.walltime_limit_s:
+            freed.append(job.id)
+        if job.state.ended and not seen.state.ended:
+            revived.append(job.id)
+        if seen.is_alone or seen.by_hand or seen.tags or seen.array_index is not None:
+            rare[job.id] = seen
+    execute_many(connection, _UPDATE, _ROW_KEYS, rows)
+    execute_many(connection, _INSERT_TRANSITION, _TRANSITION_KEYS, steps)
+    set_on(connection, stale, stale=True)
     set_on(connection, freed, walltime_limit_s=None)
-    _write_rare_facts(connection, changes)
+    _write_rare_facts(connection, rare)
     # A cancel that was asked for an earlier run says nothing about this one.
-    set_on(
-        connection, [job.id for job, seen in steps if job.state.ended and not seen.state.ended], cancel_requested=False
-    )
+    set_on(connection, revived, cancel_requested=False)
 
 
-def _write_rare_facts(connection: Connection, changes: Sequence[Change]) -> None:
+def _write_rare_facts(connection: Connection, rare: Mapping[int, Observation]) -> None:
     """Few back ends give these, so they are kept out of the statement that every row costs."""
-    rare = {it.job.id: seen for it, seen, _, _ in changes if any(_rare_facts(seen)) or seen.array_index is not None}
     set_indices(connection, {row: seen.index for row, seen in rare.items()})
     set_on(connection, [row for row, seen in rare.items() if seen.by_hand], cancel_requested=True)
     tagged: dict[tuple[str, ...], list[int]] = {}
@@ -97,10 +116,8 @@ def is_step(job: Tracked, seen: Observation) -> bool:
     return seen.state is not job.state or seen.state.ended
 
 
-def _row(change: Change, at: datetime) -> tuple[Any, ...]:
-    """The values of `_ROW_KEYS`."""
-    decision, seen, witnessed, announced = change
-    job = decision.job
+def _times(job: Tracked, seen: Observation, at: datetime) -> tuple[Any, ...]:
+    """The values of `_ROW_KEYS` from `submitted_at` to `ended_at`."""
     offered = seen.submitted_at or seen.requeued_at
     keep_submit = job.submitted_at and not (job.zoneless and offered and not seen.zoneless)
     submitted_at, zoneless = (job.submitted_at, job.zoneless) if keep_submit else (offered, seen.zoneless)
@@ -113,11 +130,10 @@ def _row(change: Change, at: datetime) -> tuple[Any, ...]:
             seen.hosts or job.hosts,
         )
     ended_at = (seen.ended_at or at) if seen.state.ended else None
-    run = (submitted_at, zoneless, started_at, hosts, ended_at)
-    return job.id, seen.source or None, decision.stamp, at, witnessed, announced, *run, *_copied_values(seen)
+    return submitted_at, zoneless, started_at, hosts, ended_at
 
 
-def _transition(job: Tracked, seen: Observation) -> tuple[Any, ...]:
+def _transition(job: Tracked, seen: Observation, at: datetime) -> tuple[Any, ...]:
     """The values of `_TRANSITION_KEYS`."""
     occurred_at = None
     if seen.state.ended:
@@ -126,7 +142,17 @@ def _transition(job: Tracked, seen: Observation) -> tuple[Any, ...]:
         occurred_at = seen.started_at
     elif seen.state is State.QUEUED and job.state is State.UNKNOWN:
         occurred_at = seen.requeued_at or seen.submitted_at
-    return job.id, job.state, seen.state, seen.reason, seen.exit_code, occurred_at, seen.source or None, seen.raw_state
+    return (
+        job.id,
+        job.state,
+        seen.state,
+        seen.reason,
+        seen.exit_code,
+        at,
+        occurred_at,
+        seen.source or None,
+        seen.raw_state,
+    )
 
 
 def write_stamps(connection: Connection, decisions: Sequence[Decision]) -> None:

@@ -4,16 +4,15 @@ from collections.abc import Iterable
 from dataclasses import fields
 from datetime import datetime
 from functools import cache
-from itertools import starmap
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, case, select
+from sqlalchemy import ColumnElement, Connection, Select, case, select
 
 from jobwatchd.model.moment import Moment
 from jobwatchd.model.observation import Observation
 from jobwatchd.model.tracked import IDLE_IN_STAMP, Doubt, Tracked
-from jobwatchd.store.bulk import rows_in
+from jobwatchd.store.bulk import rows_in, values_in
 from jobwatchd.store.schema import doubts, jobs
 from jobwatchd.store.watchlist import CURRENT
 
@@ -72,26 +71,28 @@ def stamps(connection: Connection, cluster: str, job_ids: Iterable[str]) -> dict
 
 def current(connection: Connection, cluster: str, job_ids: Iterable[str]) -> dict[str, Tracked]:
     query = _SELECT_TRACKED.where(jobs.c.cluster == cluster, CURRENT)
-    return {job.job_id: job for job in _tracked(connection, rows_in(connection, query, jobs.c.job_id, job_ids))}
+    return {job.job_id: job for job in _tracked(connection, query, jobs.c.job_id, job_ids)}
 
 
 def generations(connection: Connection, cluster: str, job_ids: Iterable[str]) -> list[Tracked]:
     """Every job that has had one of these ids."""
     query = _SELECT_TRACKED.where(jobs.c.cluster == cluster)
-    return _tracked(connection, rows_in(connection, query, jobs.c.job_id, job_ids))
+    return _tracked(connection, query, jobs.c.job_id, job_ids)
 
 
 def by_row_id(connection: Connection, row_ids: Iterable[int]) -> list[Tracked]:
-    return _tracked(connection, rows_in(connection, _SELECT_TRACKED, jobs.c.id, row_ids))
+    return _tracked(connection, _SELECT_TRACKED, jobs.c.id, row_ids)
 
 
 def uncounted_arrays(connection: Connection, row_ids: Iterable[int]) -> list[int]:
     return [row for (row,) in rows_in(connection, select(jobs.c.id).where(~jobs.c.counted), jobs.c.id, row_ids)]
 
 
-def _tracked(connection: Connection, rows: Iterable[Any]) -> list[Tracked]:
+def _tracked(
+    connection: Connection, query: Select[*tuple[Any, ...]], column: ColumnElement[Any], values: Iterable[Any]
+) -> list[Tracked]:
     """Few jobs have a doubt, so a join would mostly fetch NULLs."""
-    found = {job.id: job for job in starmap(Tracked, rows)}
+    found = {job.id: job for columns in values_in(connection, query, column, values) for job in map(Tracked, *columns)}
     if found and connection.scalar(select(doubts.c.job).limit(1)):
         for row in rows_in(connection, select(doubts), doubts.c.job, found):
             outcome = outcome_json().validate_json(row.outcome) if row.outcome else None

@@ -22,7 +22,7 @@ _MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "
 MONTHS = {name: number for number, name in enumerate(_MONTH_NAMES, 1)}
 
 _TEXT_TIME = re.compile(r"\w{3} (\w{3}) +(\d+) (\d\d):(\d\d):(\d\d) (\d{4})")
-_WORK_DIR = re.compile(r",PBS_O_WORKDIR=((?>[^,\n\\]++|\\,?)*+)")
+_WORK_DIR = re.compile(r",PBS_O_WORKDIR=([^,\n\\]*+(?:\\,?[^,\n\\]*+)*+)")
 _SLOT_RANGE = re.compile(r"[/,](\d{1,6})(?:-(\d{1,6}))?", re.ASCII)
 
 
@@ -51,7 +51,7 @@ def work_dir_in(variables: str) -> str | None:
 
 
 def observe(full_id: str, source: str, attributes: Attributes, zone: tzinfo | None) -> Observation:
-    """The facts that hold whatever the job's state, which the caller has yet to set."""
+    """The facts that hold whatever the job's state, which the caller has yet to set. It may keep `attributes`."""
     get = attributes.get
     job_id = short_id(full_id)
     stdout_path, stderr_path = output_path(get("Output_Path"), job_id), output_path(get("Error_Path"), job_id)
@@ -119,8 +119,8 @@ def _hosts(places: str) -> str:
 
 
 def _public(attributes: Attributes) -> dict[str, str]:
-    if attributes.keys().isdisjoint(PRIVATE):
-        return {**attributes}
+    if isinstance(attributes, dict) and attributes.keys().isdisjoint(PRIVATE):
+        return attributes
     return {key: value for key, value in attributes.items() if key not in PRIVATE}
 
 

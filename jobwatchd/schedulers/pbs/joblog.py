@@ -105,7 +105,7 @@ class JobLog:
 
     def observation(self, source: str, verdicts: statuses.Verdicts) -> Observation:
         """Its state is `unknown` if the log stops short of the end."""
-        job = observe(self.full_id, source, self.fields, UTC)
+        job = observe(self.full_id, source, dict(self.fields), UTC)
         if job.submitted_at is None:
             job.submitted_at, job.zoneless = self.queued_at, True
         job.ended_at = self.ended_at

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from jobwatchd.model.batches import batched
 from jobwatchd.model.observation import NotFound
 from jobwatchd.runner import Outage
+from jobwatchd.schedulers.base import Sighting, new_tuple
 from jobwatchd.schedulers.pbs.ids import is_among, short_id, suffix_of
 from jobwatchd.schedulers.pbs.pbspro_reply import QstatReply, field, full_id_of, job_id_of
 from jobwatchd.schedulers.pbs.pbspro_wrapped import Blocks, only_record
@@ -33,7 +34,7 @@ class Inquiry:
         self._servers = Servers(site)
         self.has_history = has_history
 
-    def about(self, operands: Sequence[str]) -> Iterator[str | NotFound]:
+    def about(self, operands: Sequence[str]) -> Iterator[Sighting | NotFound]:
         """Each job's record, or the server's word that it has none. Raises `Outage`."""
         waiting = {short_id(operand): operand for operand in operands}
         # -E cannot follow a job to another server.
@@ -49,7 +50,7 @@ class Inquiry:
                 if self._site.budget.spend():
                     yield from self._ask(batch)
 
-    def _ask(self, operands: Sequence[str], *options: str) -> Iterator[str | NotFound]:
+    def _ask(self, operands: Sequence[str], *options: str) -> Iterator[Sighting | NotFound]:
         wanted = {short_id(operand): operand for operand in operands}
         arguments = [*options, *(["-x"] if self.has_history else []), *operands]
         reply, blocks = QstatReply(self._site.runner, arguments, wide=self._release.has_w), Blocks()
@@ -76,7 +77,7 @@ class Inquiry:
             # With -E, a job that moved to another server is called unknown too.
             yield from () if options else self._unknown(reply, wanted)
 
-    def _own(self, records: Iterable[str], wanted: dict[str, str]) -> Iterator[str]:
+    def _own(self, records: Iterable[str], wanted: dict[str, str]) -> Iterator[Sighting]:
         """Takes those that are found out of `wanted`."""
         for record in records:
             full_id = full_id_of(record)
@@ -85,14 +86,14 @@ class Inquiry:
                 continue
             # A name that was cut short is completed in the answer.
             if (
-                self._servers.issued(full_id, field(record, "server"))
+                self._servers.has_own_suffix(full_id) or self._servers.issued(full_id, field(record, "server"))
                 if operand == job_id
                 else not (suffix := suffix_of(operand)) or is_among(f"{suffix}*", [suffix_of(full_id)])
             ):
                 del wanted[job_id]
-                yield record
+                yield new_tuple(Sighting, (job_id, None, "", record, None))
 
-    def _undisputed(self, reply: QstatReply, blocks: Blocks, wanted: dict[str, str]) -> Iterator[str | NotFound]:
+    def _undisputed(self, reply: QstatReply, blocks: Blocks, wanted: dict[str, str]) -> Iterator[Sighting | NotFound]:
         """Each id gets a block or a complaint. One that gets more, or whose block may be cut, is asked about alone."""
         refused = {short_id(full_id) for full_id in reply.unknown() + reply.finished()}
         is_unsure = reply.has_failed() or any(job_id in blocks for job_id in refused)
@@ -111,7 +112,7 @@ class Inquiry:
                 yield NotFound(short_id(full_id))
 
 
-def _noting(answers: Iterable[str | NotFound], waiting: dict[str, str]) -> Iterator[str | NotFound]:
+def _noting(answers: Iterable[Sighting | NotFound], waiting: dict[str, str]) -> Iterator[Sighting | NotFound]:
     for answer in answers:
-        waiting.pop(answer.job_id if isinstance(answer, NotFound) else job_id_of(answer), None)
+        waiting.pop(answer.job_id, None)
         yield answer

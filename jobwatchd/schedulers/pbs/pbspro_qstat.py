@@ -72,10 +72,15 @@ class PbsProQstat(LiveQueue, History):
         waiting = {job.job_id: job for job in jobs}
         operands = {job.job_id: self._servers.operand_for(job) for job in jobs}
         inquiry = Inquiry(self.site, self._release)
-        for found in inquiry.about(list(operands.values())):
-            for answer in self._answers(found):
-                if job := waiting.pop(answer.job_id, None):
-                    yield from self._settle(job, operands[job.job_id], answer, inquiry)
+        for answer in map(self._answer, inquiry.about(list(operands.values()))):
+            if not (job := waiting.pop(answer.job_id, None)):
+                continue
+            if isinstance(answer, NotFound):
+                yield answer
+            elif answer.raw_state == MOVED:
+                yield from self._follow(operands[job.job_id], answer, inquiry)
+            else:
+                yield self._settle(job, operands[job.job_id], answer, inquiry)
         # None of these is in the live listing, so a log that shows an end can be believed.
         yield from (NotFound(job_id, Silence.HIDDEN) for job_id in waiting)
 
@@ -121,7 +126,7 @@ class PbsProQstat(LiveQueue, History):
         disputed = [short_id(full_id) for full_id in blocks.disputed if self._servers.issued(full_id)]
         random.shuffle(disputed)
         asked = Inquiry(self.site, self._release, has_history=False).about(disputed)
-        yield from (found for found in asked if isinstance(found, str))
+        yield from (found.record for found in asked if isinstance(found, Sighting))
 
     def _select(self, *options: str, but_for: Container[str] = ()) -> list[str]:
         reply, chunks = self.site.runner.stream(command("qselect", *options))
@@ -137,28 +142,20 @@ class PbsProQstat(LiveQueue, History):
             raise Outage(reply.complaint())
         return full_ids
 
-    def _answers(self, found: str | NotFound) -> Sequence[Answer]:
+    def _answer(self, found: Sighting | NotFound) -> Answer:
         if isinstance(found, NotFound):
-            return [found]
-        job_id = short_id(full_id_of(found))
-        return self.read_or_warn(Sighting(job_id, None, "", found)) or [NotFound(job_id, Silence.HIDDEN)]
+            return found
+        return read[0] if (read := self.read_or_warn(found)) else NotFound(found.job_id, Silence.HIDDEN)
 
-    def _settle(self, job: Tracked, operand: str, answer: Answer, inquiry: Inquiry) -> Iterator[Answer]:
-        if isinstance(answer, NotFound):
-            yield answer
-        elif answer.raw_state == MOVED:
-            yield from self._follow(operand, answer, inquiry)
-        else:
-            if "@" in operand:
-                answer.full_id = f"{answer.full_id}@{operand.partition('@')[2]}"
-            if operand != job.job_id and job.submitted_at:
-                answer.submitted_at = job.submitted_at  # each server gives the job a ctime of its own
-            align_submission(job, answer)
-            # The listing, which will show it next, may be in another zone.
-            answer.zoneless = job.submitted_at is None and (is_array(job.job_id) or not answer.state.ended)
-            if inquiry.has_history and answer.guess and answer.never_ran:
-                answer = self._judge_echo(job, answer)
-            yield answer
+    def _settle(self, job: Tracked, operand: str, seen: Observation, inquiry: Inquiry) -> Observation:
+        if "@" in operand:
+            seen.full_id = f"{seen.full_id}@{operand.partition('@')[2]}"
+        if operand != job.job_id and job.submitted_at:
+            seen.submitted_at = job.submitted_at  # each server gives the job a ctime of its own
+        align_submission(job, seen)
+        # The listing, which will show it next, may be in another zone.
+        seen.zoneless = job.submitted_at is None and (is_array(job.job_id) or not seen.state.ended)
+        return self._judge_echo(job, seen) if inquiry.has_history and seen.guess and seen.never_ran else seen
 
     def _judge_echo(self, job: Tracked, guess: Observation) -> Observation:
         """Of a subjob with no record, in an array that was deleted."""
@@ -183,10 +180,9 @@ class PbsProQstat(LiveQueue, History):
         server = (stale.queue or "").partition("@")[2]
         address = f"{stale.full_id}@{server}"
         if re.fullmatch(SERVER, server) and operand != address:
-            for found in inquiry.about([address]):
-                for answer in self._answers(found):
-                    if isinstance(answer, NotFound):
-                        yield answer
-                    elif answer.raw_state != MOVED:
-                        answer.full_id, answer.submitted_at = address, stale.submitted_at
-                        yield answer
+            for answer in map(self._answer, inquiry.about([address])):
+                if isinstance(answer, NotFound):
+                    yield answer
+                elif answer.raw_state != MOVED:
+                    answer.full_id, answer.submitted_at = address, stale.submitted_at
+                    yield answer

@@ -43,7 +43,7 @@ def interpret(full_id: str, attributes: Attributes, zone: tzinfo | None) -> Obse
     if job.raw_state not in STATES:
         raise UnknownState(job.raw_state)
     job.state = STATES[job.raw_state]
-    if job.state is State.FINISHED:
+    if is_over := job.state.ended:
         get = attributes.get
         job.ended_at = read_time(get("history_timestamp") or get("mtime"), zone)
         if _echoes_parent(job, attributes):
@@ -53,7 +53,7 @@ def interpret(full_id: str, attributes: Attributes, zone: tzinfo | None) -> Obse
         job.warning = Trouble.NEVER_STARTS
     if is_array(job.job_id):
         job.members = declared_tasks(job.job_id, attributes)
-    elif job.state is State.FINISHED:
+    elif is_over:
         _read_outcome(job, attributes)
     if job.state not in WAITING and not job.never_ran:
         add_run(job, attributes, zone)

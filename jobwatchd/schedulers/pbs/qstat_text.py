@@ -7,10 +7,11 @@ does not follow a ^ is qstat's own. In wrapped text a value can hold any lines, 
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, repeat
+from itertools import chain
 
 from jobwatchd.runner import MAX_RECORD
 from jobwatchd.schedulers.pbs.attributes import PRIVATE, work_dir_in
+from jobwatchd.schedulers.pbs.layouts import Layouts
 from jobwatchd.schedulers.text import Unreadable, split_records, within_limit
 
 HEADER = "Job Id: "
@@ -35,6 +36,8 @@ _PLAIN_KEY = re.compile(
     r"|fault_tolerant|job_radix|max_run_subjobs|Stageout_status"
 )
 _ALWAYS_LAST = ("project", "Submit_Host", "submit_host", "init_work_dir")
+
+_layouts = Layouts()
 
 
 def pieces(chunks: Iterable[str]) -> Iterator[str]:
@@ -83,7 +86,12 @@ def wrapped_records(chunks: Iterable[str]) -> Iterator[str]:
 
 def parse_wide(record: str) -> tuple[str, dict[str, str]]:
     """The full id and the attributes, less the private ones, of a record that is known to be wide."""
-    attributes = _one_on_each_line(within_limit(record)) or dict(_pairs(record))
+    has_suspect_lines = "^" in within_limit(record) and "^\n" in record
+    attributes = None if has_suspect_lines else _layouts.read(record)
+    if attributes is None:
+        attributes = dict(_pairs(record))
+        if not has_suspect_lines:
+            _layouts.note(record, list(attributes))
     return _finish(record, attributes, attributes.get("Variable_List", ""))
 
 
@@ -119,19 +127,6 @@ def _sections(record: str) -> tuple[str, str, str, bool]:
     if last > stop or record.count(_VARIABLES) > 1:
         return record[:start], record[start + len(_VARIABLES) : stop], record[start:], True
     return record[:start] + record[end:stop], record[start + len(_VARIABLES) : end], record[stop:], False
-
-
-def _one_on_each_line(record: str) -> dict[str, str] | None:
-    """As `_pairs` for the usual record, in half the time."""
-    if len(record) > _MOST_LINES or "^" in record:
-        return None
-    lines = record.rstrip("\n").split("\n    ")
-    if "\n" in "".join(lines):
-        return None
-    try:
-        return dict(map(str.split, lines[1:], repeat(" = "), repeat(1)))
-    except ValueError:
-        return None
 
 
 def _pairs(text: str) -> list[tuple[str, str]]:

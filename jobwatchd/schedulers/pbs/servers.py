@@ -41,7 +41,7 @@ class Servers:
 
         `holder` is the record's `server` attribute. Raises `Outage`.
         """
-        if self._has_own_suffix(full_id):
+        if self.has_own_suffix(full_id):
             return True
         suffix = ids.suffix_of(full_id)
         if not suffix or suffix in self._noted(_OWN):
@@ -65,7 +65,7 @@ class Servers:
 
     def operand_for(self, job: Tracked) -> str:
         """Like `operand`, for a poll. A task that has yet to be seen is where its array is."""
-        if job.full_id and self._has_own_suffix(job.full_id):
+        if job.full_id and self.has_own_suffix(job.full_id):
             return job.job_id
         head_id, full_id = ids.array_or_job(job.job_id), job.full_id
         if full_id is None and job.parent:
@@ -91,7 +91,7 @@ class Servers:
         self._write(_FOLLOWED, [])
         return set(map(ids.short_id, self._noted(_FOLLOWED_BEFORE)))
 
-    def _has_own_suffix(self, full_id: str) -> bool:
+    def has_own_suffix(self, full_id: str) -> bool:
         """The usual id, told at little cost, as this is asked several times for each job."""
         return full_id.partition(".")[2] in self._noted(_OWN)
 

@@ -4,14 +4,16 @@ import json
 import tracemalloc
 from datetime import UTC
 from io import BytesIO
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from jobwatchd.model.states import OUTCOMES
-from jobwatchd.schedulers.pbs import accounting_records, statuses
+from jobwatchd.schedulers.pbs import accounting_records, qstat_text, statuses
 from jobwatchd.schedulers.pbs.accounting_testimony import hear
+from jobwatchd.schedulers.pbs.layouts import COMMON, Layouts
 from jobwatchd.schedulers.pbs.pbspro_record import interpret
 from jobwatchd.schedulers.pbs.pbspro_reply import job_id_of
 from jobwatchd.schedulers.pbs.pbspro_wrapped import Blocks
@@ -96,6 +98,34 @@ def test_a_record_reads_the_same_with_a_caret_that_rules_out_the_quick_way(value
     [record] = wide_records([wide("1", pbspro_job(3) | {"comment": f"{value}x", "Job_Name": "NAME"})])
     full_id, attributes = parse_wide(record.replace("NAME", "NA^ME"))
     assert parse_wide(record) == (full_id, attributes | {"Job_Name": "NAME"})
+
+
+@given(values | st.text(" =\n\r\tab^", max_size=8), st.sampled_from(["comment", "Variable_List", "project"]))
+def test_a_record_reads_the_same_once_its_layout_is_common(value, key):
+    usual, odd = (wide("1", pbspro_job(3) | {key: it}).removeprefix("Job Id: ") for it in ("x", value))
+    with patch.object(qstat_text, "_layouts", Layouts()) as layouts:
+        before = [parse_wide(odd), parse_wide(usual)]
+        assert layouts.read(usual) is None
+        for _ in range(COMMON):
+            parse_wide(usual)
+        assert layouts.read(usual)[key] == "x"
+        assert [parse_wide(odd), parse_wide(usual)] == before
+
+
+def test_a_line_after_a_caret_is_no_attribute_even_where_a_common_layout_has_one():
+    usual = wide("1", pbspro_job(3) | {"comment": "x", "pin": "y"}).removeprefix("Job Id: ")
+    assert all(parse_wide(usual)[1]["pin"] == "y" for _ in range(COMMON + 1))
+    assert "pin" not in parse_wide(usual.replace("comment = x", "comment = ^"))[1]
+
+
+def test_ever_new_layouts_do_not_fill_the_memory():
+    layouts = Layouts()
+    tracemalloc.start()
+    for number in range(20_000):
+        layouts.note(f"1\n    a{number} = x\n", [f"a{number}"])
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 200_000
 
 
 @pytest.mark.parametrize(
