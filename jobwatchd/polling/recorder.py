@@ -14,9 +14,10 @@ from jobwatchd.processes import Clock
 from jobwatchd.rules.news import Watching, is_witnessed
 from jobwatchd.rules.rollup import roll_up
 from jobwatchd.store import Connection, arrays, changes, events, polling, queries, warnings, watchlist
+from jobwatchd.store.formats import MAX_BOUND
 
-# Short transactions let other commands in between.
-_PER_TRANSACTION = 1000
+# Short transactions let other commands in between. A multiple, so that no statement is built for a few rows left over.
+_PER_TRANSACTION = 2 * MAX_BOUND
 
 Writer = Callable[[], AbstractContextManager[Connection]]
 Step = tuple[Tracked, Observation]

@@ -7,13 +7,13 @@ from functools import cache
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, case, delete, func, insert, null, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, case, delete, func, insert, literal, null, select, update
 
 from jobwatchd.model.batches import batched
 from jobwatchd.model.observation import LASTING_FACTS, USAGE, Observation
 from jobwatchd.model.states import WAITING, State
 from jobwatchd.model.tracked import Decision, Standing, Tracked
-from jobwatchd.store.bulk import execute_many, values_in
+from jobwatchd.store.bulk import among, execute_many, values_in
 from jobwatchd.store.formats import MAX_BOUND
 from jobwatchd.store.polling import outcome_json
 from jobwatchd.store.schema import doubts, jobs, transitions
@@ -77,11 +77,14 @@ def write_observations(connection: Connection, changes: Sequence[Change], at: da
     if not changes:
         return
     rows, steps, stale, freed, revived, rare = [], [], set(), [], [], {}
+    ends: dict[State, list[int]] = {}
     for decision, seen, witnessed, announced in changes:
         job = decision.job
         marks = (job.id, seen.source or None, decision.stamp, at, witnessed, announced)
         rows.append(marks + _times(job, seen, at) + _copied_values(seen))
-        if is_new := is_step(job, seen):
+        if (is_new := is_step(job, seen)) and seen.state.ended and seen.ended_at:
+            ends.setdefault(job.state, []).append(job.id)
+        elif is_new:
             steps.append(_transition(job, seen, at))
         if job.parent and (is_new or seen.warning is not job.warning):
             stale.add(job.parent)
@@ -93,11 +96,28 @@ def write_observations(connection: Connection, changes: Sequence[Change], at: da
             rare[job.id] = seen
     execute_many(connection, _UPDATE, _ROW_KEYS, rows)
     execute_many(connection, _INSERT_TRANSITION, _TRANSITION_KEYS, steps)
+    for before, ended in ends.items():
+        _add_ends(connection, ended, before, at)
     set_on(connection, stale, stale=True)
     set_on(connection, freed, walltime_limit_s=None)
     _write_rare_facts(connection, rare)
     # A cancel that was asked for an earlier run says nothing about this one.
     set_on(connection, revived, cancel_requested=False)
+
+
+def _add_ends(connection: Connection, row_ids: Sequence[int], before: State, at: datetime) -> None:
+    """These transitions say nothing that the rows do not, and the database copies sooner than it is told."""
+    values = {
+        "job": jobs.c.id,
+        "from_state": literal(before, transitions.c.from_state.type),
+        "to_state": jobs.c.state,
+        "observed_at": literal(at, transitions.c.observed_at.type),
+        "occurred_at": jobs.c.ended_at,
+        **{name: jobs.c[name] for name in ("reason", "exit_code", "source", "raw_state")},
+    }
+    for batch in batched(row_ids, MAX_BOUND):
+        rows = select(*values.values()).where(among(jobs.c.id, batch)).order_by(jobs.c.id)
+        connection.execute(insert(transitions).from_select(list(values), rows))
 
 
 def _write_rare_facts(connection: Connection, rare: Mapping[int, Observation]) -> None:
@@ -136,9 +156,7 @@ def _times(job: Tracked, seen: Observation, at: datetime) -> tuple[Any, ...]:
 def _transition(job: Tracked, seen: Observation, at: datetime) -> tuple[Any, ...]:
     """The values of `_TRANSITION_KEYS`."""
     occurred_at = None
-    if seen.state.ended:
-        occurred_at = seen.ended_at
-    elif seen.state is State.RUNNING and job.state is not State.SUSPENDED:
+    if seen.state is State.RUNNING and job.state is not State.SUSPENDED:
         occurred_at = seen.started_at
     elif seen.state is State.QUEUED and job.state is State.UNKNOWN:
         occurred_at = seen.requeued_at or seen.submitted_at

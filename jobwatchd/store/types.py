@@ -24,9 +24,17 @@ class UtcTime(TypeDecorator[datetime]):
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value.replace(tzinfo=UTC) if value else None
 
+    def bind_processor(self, dialect: Dialect) -> Callable[[datetime | None], Any] | None:
+        return _to_text if dialect.name == "sqlite" else super().bind_processor(dialect)
+
     def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[Any], datetime | None] | None:
         """SQLite's text is read in one step, as a large poll reads a million times."""
         return _from_text if dialect.name == "sqlite" else super().result_processor(dialect, coltype)
+
+
+def _to_text(value: datetime | None) -> str | None:
+    """The same text as SQLAlchemy's, in half the time."""
+    return value.astimezone(UTC).isoformat(" ", "microseconds").removesuffix("+00:00") if value else None
 
 
 def _from_text(text: str | None) -> datetime | None:
