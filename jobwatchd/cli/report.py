@@ -37,7 +37,8 @@ def report(since: datetime, until: datetime | None, page_path: Path | None, as_j
     from jobwatchd.client import reporting
 
     session = open_session()
-    result = reporting.report(session, Selection(**filters, tasks=True), since, until or now())
+    period = reporting.period_of(session, Selection(**filters, tasks=True), since, until or now())
+    result = reporting.report(session, period)
     say_if_stale(session, filters["clusters"])
     if page_path:
         try:

@@ -232,10 +232,10 @@ class Client:
         work_dir: Folders = None,
     ) -> dict[str, Any]:
         """What `report --json` prints. Each end of the period is a time or an age."""
-        from jobwatchd.client.reporting import report
+        from jobwatchd.client.reporting import period_of, report
 
         selection = _selection(state, cluster, owner, tag, name, cause, host, work_dir)
-        return report(self._session, selection, _moment(since), _moment(until)).figures()
+        return report(self._session, period_of(self._session, selection, _moment(since), _moment(until))).figures()
 
     def forget(self, jobs: JobRef | Refs) -> None:
         """Stops watching jobs, and deletes their records. The jobs themselves run on."""

@@ -1,5 +1,7 @@
 """A period's report."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
@@ -33,10 +35,13 @@ class Report(NamedTuple):
         return asdict(self.summary) | times
 
 
-def report(session: Session, selection: Selection, since: datetime, until: datetime) -> Report:
+def period_of(session: Session, selection: Selection, since: datetime, until: datetime) -> Period:
     if since >= until:
         raise UsageError("--since must be before --until")
-    period = Period(checked(session, selection), since, until)
+    return Period(checked(session, selection), since, until)
+
+
+def report(session: Session, period: Period) -> Report:
     with session.database.read() as connection:
         spellings = {name: spelling_of(scheduler) for name, scheduler in session.known_clusters(connection).items()}
         tallies, hosts = usage.tallies(connection, period), usage.by_hosts(connection, period)
@@ -44,12 +49,18 @@ def report(session: Session, selection: Selection, since: datetime, until: datet
         return Report(summarize(period, tallies, hosts, waits, still_open, spellings), period)
 
 
-def content(session: Session, result: Report, most_groups: int) -> "Content":
+def content(session: Session, period: Period, most_groups: int) -> "Content":
+    """Nearly all the time is the database's, so the sums and the charts are read side by side."""
+    with ThreadPoolExecutor(1) as pool:
+        return _content(session, period, pool.submit(report, session, period).result, most_groups)
+
+
+def _content(session: Session, period: Period, result: Callable[[], Report], most_groups: int) -> "Content":
     """Each part has its own transaction: without WAL, a long one would hold up the daemon."""
     from jobwatchd.report.charts import Outcomes, slots_for
     from jobwatchd.report.page import Content
 
-    period, read, outcomes, spots = result.period, session.database.read, None, {}
+    read, outcomes, spots = session.database.read, None, {}
     with read() as connection:
         if ends := usage.first_and_last_end(connection, period):
             slots = slots_for(*ends)
@@ -62,10 +73,10 @@ def content(session: Session, result: Report, most_groups: int) -> "Content":
         longest = timeline(notable.longest(connection, period, at, _LONGEST_OF_EACH), at)
     with read() as connection:
         failures = notable.failure_groups(connection, period, most_groups)
-    return Content(result.summary, failures, longest, outcomes, spots)
+    return Content(result().summary, failures, longest, outcomes, spots)
 
 
 def offline_page(session: Session, result: Report) -> str:
     from jobwatchd.report.page import offline
 
-    return offline(content(session, result, _MOST_GROUPS_OFFLINE))
+    return offline(_content(session, result.period, lambda: result, _MOST_GROUPS_OFFLINE))

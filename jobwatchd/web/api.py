@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.security import HTTPBearer
 
-from jobwatchd.client import browsing, inspecting, overview
+from jobwatchd.client import browsing, inspecting, overview, reporting
 from jobwatchd.client.filters import checked
 from jobwatchd.model.errors import UsageError
 from jobwatchd.model.job import plain
 from jobwatchd.web import schemas
-from jobwatchd.web.parameters import LARGEST_NUMBER, ChosenReport, CurrentSession, Filters, NamedJob, Order
+from jobwatchd.web.parameters import LARGEST_NUMBER, ChosenPeriod, CurrentSession, Filters, NamedJob, Order
 from jobwatchd.web.rendering import Links
 
 router = APIRouter(
@@ -73,6 +73,6 @@ def get_overview(session: CurrentSession, filters: Filters) -> dict[str, Any]:
 
 
 @router.get("/report", response_model=schemas.REPORT)
-def get_report(report: ChosenReport) -> dict[str, Any]:
+def get_report(session: CurrentSession, period: ChosenPeriod) -> dict[str, Any]:
     """What `report --json` prints. The period is by default the last 7 days."""
-    return report.figures()
+    return reporting.report(session, period).figures()

@@ -14,7 +14,7 @@ from jobwatchd.model.states import State
 from jobwatchd.model.words import retry_in_words
 from jobwatchd.processes import now
 from jobwatchd.report.page import values as report_values
-from jobwatchd.web.parameters import LARGEST_NUMBER, ChosenReport, CurrentSession, Filters, NamedJob, Order
+from jobwatchd.web.parameters import LARGEST_NUMBER, ChosenPeriod, CurrentSession, Filters, NamedJob, Order
 from jobwatchd.web.rendering import Links, render
 
 router = APIRouter(include_in_schema=False)
@@ -70,6 +70,6 @@ def job_page(
 
 
 @router.get("/report")
-def report_page(request: Request, session: CurrentSession, report: ChosenReport) -> Response:
-    content = reporting.content(session, report, _MOST_FAILURE_GROUPS)
+def report_page(request: Request, session: CurrentSession, period: ChosenPeriod) -> Response:
+    content = reporting.content(session, period, _MOST_FAILURE_GROUPS)
     return _page(request, session, "period.html", **report_values(content, Links(request).job))

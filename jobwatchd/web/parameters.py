@@ -18,6 +18,7 @@ from jobwatchd.model.job import Job
 from jobwatchd.model.selection import USUAL_REPORT, Selection, SortKey, parse_sort_key
 from jobwatchd.model.states import State
 from jobwatchd.model.units import parse_duration, parse_moment
+from jobwatchd.model.usage import Period
 from jobwatchd.processes import now
 
 T = TypeVar("T")
@@ -100,9 +101,9 @@ async def _order(sort: Words = ()) -> list[SortKey]:
 Order = Annotated[list[SortKey], Depends(_order)]
 
 
-def _report(session: CurrentSession, filters: Filters) -> reporting.Report:
+def _period(session: CurrentSession, filters: Filters) -> Period:
     selection = replace(filters, tasks=True, since=None, until=None)
-    return reporting.report(session, selection, filters.since or now() - _USUAL_PERIOD, filters.until or now())
+    return reporting.period_of(session, selection, filters.since or now() - _USUAL_PERIOD, filters.until or now())
 
 
-ChosenReport = Annotated[reporting.Report, Depends(_report)]
+ChosenPeriod = Annotated[Period, Depends(_period)]
