@@ -60,6 +60,8 @@ class Tracked:
     started_at: datetime | None = None
     ended_at: datetime | None = None
     hosts: str | None = None
+    stdout_path: str | None = None
+    stderr_path: str | None = None
     runs: int | None = None
     walltime_limit_s: int | None = None
     warning: Trouble | None = None

@@ -21,13 +21,17 @@ from jobwatchd.store.watchlist import add_tags, set_indices, set_on
 
 # Usage is among these: a figure from the start of the run would be wrong at its end.
 _REPLACED = ("state", "reason", "exit_code", "signal", "raw_state", "raw_exit_status", "message", "warning", *USAGE)
+# SQLite writes an index's entry anew even for the same value, so these are set only where one is new.
+_INDEXED = ("name", "stdout_path", "stderr_path")
+_UNINDEXED = tuple(name for name in LASTING_FACTS if name not in _INDEXED)
 _ARRAYS = jobs.alias()
 _ROW_KEYS = (
     *("row", "source", "stamp", "changed_at", "witnessed", "announced"),
     *("submitted_at", "zoneless", "started_at", "hosts", "ended_at"),
     *_REPLACED,
-    *(f"new_{name}" for name in LASTING_FACTS),
+    *(f"new_{name}" for name in _UNINDEXED),
 )
+_ALL_KEYS = (*_ROW_KEYS, *(f"new_{name}" for name in _INDEXED))
 _TRANSITION_KEYS = (
     "job",
     "from_state",
@@ -39,7 +43,8 @@ _TRANSITION_KEYS = (
     "source",
     "raw_state",
 )
-_copied_values = attrgetter(*_REPLACED, *LASTING_FACTS)
+_copied_values = attrgetter(*_REPLACED, *_UNINDEXED)
+_indexed_values = attrgetter(*_INDEXED)
 _PINS = {"stdout_path": jobs.c.stdout_pinned, "stderr_path": jobs.c.stderr_pinned}
 
 
@@ -52,8 +57,9 @@ _OF_AN_EARLIER_RUN = {"cause": null(), "cause_text": null()}
 _UPDATE = (
     update(jobs)
     .where(jobs.c.id == bindparam("row"))
-    .values({name: _new_or_kept(name) for name in LASTING_FACTS} | _OF_AN_EARLIER_RUN)
+    .values({name: _new_or_kept(name) for name in _UNINDEXED} | _OF_AN_EARLIER_RUN)
 )
+_UPDATE_ALL = _UPDATE.values({name: _new_or_kept(name) for name in _INDEXED})
 _INSERT_TRANSITION = insert(transitions)
 _SELECT_STANDINGS = select(jobs.c.id, *(jobs.c[name] for name in Standing._fields[:-1]), _ARRAYS.c.origin).outerjoin(
     _ARRAYS, _ARRAYS.c.id == jobs.c.parent
@@ -76,12 +82,16 @@ def write_observations(connection: Connection, changes: Sequence[Change], at: da
     """A transition is added unless only the facts are new."""
     if not changes:
         return
-    rows, steps, stale, freed, revived, rare = [], [], set(), [], [], {}
+    rows, whole_rows, steps, stale, freed, revived, rare = [], [], [], set(), [], [], {}
     ends: dict[State, list[int]] = {}
     for decision, seen, witnessed, announced in changes:
         job = decision.job
         marks = (job.id, seen.source or None, decision.stamp, at, witnessed, announced)
-        rows.append(marks + _times(job, seen, at) + _copied_values(seen))
+        row = marks + _times(job, seen, at) + _copied_values(seen)
+        if _changes_an_index(job, seen):
+            whole_rows.append(row + _indexed_values(seen))
+        else:
+            rows.append(row)
         if (is_new := is_step(job, seen)) and seen.state.ended and seen.ended_at:
             ends.setdefault(job.state, []).append(job.id)
         elif is_new:
@@ -95,6 +105,7 @@ def write_observations(connection: Connection, changes: Sequence[Change], at: da
         if seen.is_alone or seen.by_hand or seen.tags or seen.array_index is not None:
             rare[job.id] = seen
     execute_many(connection, _UPDATE, _ROW_KEYS, rows)
+    execute_many(connection, _UPDATE_ALL, _ALL_KEYS, whole_rows)
     execute_many(connection, _INSERT_TRANSITION, _TRANSITION_KEYS, steps)
     for before, ended in ends.items():
         _add_ends(connection, ended, before, at)
@@ -134,6 +145,14 @@ def _write_rare_facts(connection: Connection, rare: Mapping[int, Observation]) -
 def is_step(job: Tracked, seen: Observation) -> bool:
     """The same end twice is the end of another run."""
     return seen.state is not job.state or seen.state.ended
+
+
+def _changes_an_index(job: Tracked, seen: Observation) -> bool:
+    return (
+        seen.name not in (job.name, None)
+        or seen.stdout_path not in (job.stdout_path, None)
+        or seen.stderr_path not in (job.stderr_path, None)
+    )
 
 
 def _times(job: Tracked, seen: Observation, at: datetime) -> tuple[Any, ...]:

@@ -4,7 +4,19 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, literal, select, update
+from sqlalchemy import (
+    ColumnElement,
+    CompoundSelect,
+    Connection,
+    bindparam,
+    delete,
+    func,
+    insert,
+    literal,
+    select,
+    union_all,
+    update,
+)
 
 from jobwatchd.model.batches import batched
 from jobwatchd.model.causes import Cause, Diagnosis
@@ -14,6 +26,7 @@ from jobwatchd.model.states import State
 from jobwatchd.store import events as log
 from jobwatchd.store.bulk import among, streamed
 from jobwatchd.store.events import by_cursor
+from jobwatchd.store.filters import narrowed_to
 from jobwatchd.store.formats import MAX_BOUND, WITH_CAUSES
 from jobwatchd.store.readers import NOT_A_HOOK
 from jobwatchd.store.schema import FORMAT, events, jobs, late_logs, readers
@@ -108,6 +121,15 @@ def of_tasks(connection: Connection, array: int) -> dict[tuple[int, str | None],
     return {(index, path): Diagnosis(cause, text or "") for index, path, cause, text in rows}
 
 
+def _with_logs(paths: Sequence[str]) -> CompoundSelect[int]:
+    """In the words of the indexes' conditions."""
+    job = jobs.alias().c
+    apart = job.stderr_path.is_distinct_from(job.stdout_path)
+    return union_all(
+        select(job.id).where(job.stdout_path.in_(paths)), select(job.id).where(job.stderr_path.in_(paths), apart)
+    )
+
+
 def shared_logs(connection: Connection, ended: Collection[Job], reach: timedelta) -> set[tuple[int, str]]:
     """The row and path of each log that another job of the cluster has written to since `reach` before its start."""
     began = {job.id: job.started_at - reach for job in ended if job.started_at}
@@ -115,15 +137,14 @@ def shared_logs(connection: Connection, ended: Collection[Job], reach: timedelta
     last_two: dict[tuple[str, str | None, str], list[tuple[datetime, int]]] = {}
     columns = (jobs.c.id, jobs.c.cluster, jobs.c.owner, jobs.c.ended_at, jobs.c.stderr_path, jobs.c.stdout_path)
     for batch in batched(paths, MAX_BOUND // 2):
-        query = select(*columns).where(
-            jobs.c.started_at.is_not(None),
-            ~jobs.c.is_array,
-            jobs.c.stderr_path.in_(batch) | jobs.c.stdout_path.in_(batch),
-        )
+        has_one = narrowed_to(connection, _with_logs(batch)) or [
+            jobs.c.stderr_path.in_(batch) | jobs.c.stdout_path.in_(batch)
+        ]
+        query, wanted = select(*columns).where(jobs.c.started_at.is_not(None), ~jobs.c.is_array, *has_one), {*batch}
         # As two queries, each has an index.
         for is_recent in (jobs.c.ended_at.is_(None), jobs.c.ended_at > min(began.values())):
             for row, cluster, owner, ended_at, *written in streamed(connection, query.where(is_recent)):
-                for path in {*written} & {*batch}:
+                for path in wanted.intersection(written):
                     key = cluster, owner, path
                     last_two[key] = sorted([*last_two.get(key, ()), (ended_at or _NEVER, row)])[-2:]
     return {

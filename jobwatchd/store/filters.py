@@ -4,14 +4,28 @@ import fnmatch
 from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, exists, func, literal_column, or_, select
+from sqlalchemy import (
+    ColumnElement,
+    CompoundSelect,
+    Connection,
+    Select,
+    exists,
+    func,
+    literal_column,
+    or_,
+    select,
+    union_all,
+)
 
 from jobwatchd.model.failures import marks_of
 from jobwatchd.model.patterns import host_regex, name_regex
 from jobwatchd.model.selection import Selection
-from jobwatchd.store.schema import WENT_WRONG, jobs, readable, tags
+from jobwatchd.store.formats import WITH_LOOKUPS
+from jobwatchd.store.schema import FORMAT, WENT_WRONG, jobs, readable, tags
 
 Condition = ColumnElement[bool]
+
+_FEW = 5000
 
 IS_OPEN = jobs.c.ended_at.is_(None)
 HAS_GONE_WRONG: Condition = literal_column(WENT_WRONG)
@@ -27,6 +41,24 @@ def conditions_of(connection: Connection, selection: Selection) -> list[Conditio
     if selection.until:
         conditions.append(func.coalesce(jobs.c.ended_at, OPEN_SINCE) < selection.until)
     return conditions if selection.tasks else [jobs.c.parent.is_(None), *conditions]
+
+
+def narrowed_to(connection: Connection, rows: Select[int] | CompoundSelect[int]) -> list[Condition]:
+    """Leads SQLite to these rows, which a lookup index gives, unless they are so many that another may do better."""
+    has_lookups = connection.dialect.name == "sqlite" and connection.info[FORMAT] >= WITH_LOOKUPS
+    return [jobs.c.id.in_(rows)] if has_lookups and not connection.scalar(rows.offset(_FEW).limit(1)) else []
+
+
+def narrowed_by_name(connection: Connection, selection: Selection) -> list[Condition]:
+    """It leaves out no job that `conditions_of` has. An index can find only a name whose start is given."""
+    has_starts = all(not it.startswith(("*", "?")) and "[" not in it for it in selection.names)
+    if selection.tasks or not (selection.names and has_starts):
+        return []
+    named = jobs.alias().c
+    in_index = select(named.id).where(named.name.is_not(None), named.parent.is_(None))
+    return narrowed_to(
+        connection, union_all(*(in_index.where(named.name.bool_op("GLOB")(it)) for it in selection.names))
+    )
 
 
 def filters_of(connection: Connection, selection: Selection, row: Any, row_id: ColumnElement[int]) -> list[Condition]:

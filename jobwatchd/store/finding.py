@@ -7,7 +7,7 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, Text, cast, func, 
 
 from jobwatchd.model.selection import Selection, SortKey
 from jobwatchd.model.states import GONE_WRONG
-from jobwatchd.store.filters import HAS_GONE_WRONG, IS_OPEN, OPEN_SINCE, conditions_of
+from jobwatchd.store.filters import HAS_GONE_WRONG, IS_OPEN, OPEN_SINCE, conditions_of, narrowed_by_name
 from jobwatchd.store.schema import jobs, readable
 
 
@@ -51,6 +51,7 @@ def latest_ended(connection: Connection, selection: Selection, limit: int | None
     if selection.states and not any(state.ended for state in selection.states):
         return []
     query = select(jobs.c.id).where(~IS_OPEN, *conditions_of(connection, selection))
+    query = query.where(*narrowed_by_name(connection, selection))
     # Once more, in the forms that bound the walk through an index.
     if selection.states and GONE_WRONG.issuperset(selection.states):
         query = query.where(HAS_GONE_WRONG)
@@ -69,7 +70,7 @@ def in_order(connection: Connection, selection: Selection, keys: Sequence[SortKe
         for term in _terms(connection, column)
         for ordered in (term.is_(None), term.desc() if descending else term)
     ]
-    query = select(jobs.c.id).where(*conditions_of(connection, selection))
+    query = select(jobs.c.id).where(*conditions_of(connection, selection), *narrowed_by_name(connection, selection))
     if selection.since:  # once more, in a form that two indexes can answer
         recent = jobs.alias()
         rows = select(recent.c.id) if selection.tasks else select(recent.c.id).where(recent.c.parent.is_(None))

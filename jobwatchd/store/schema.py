@@ -151,6 +151,14 @@ jobs = Table(
     Index("jobs_warned", "parent", **_where("warning IS NOT NULL")),
     Index("jobs_by_parent", "parent", "state", "array_index", **_where("parent IS NOT NULL")),
     Index("jobs_gone_wrong", "ended_at", **_where(f"{WENT_WRONG} AND ended_at IS NOT NULL")),
+    *(
+        Index(name, column, **_where(f"{column} IS NOT NULL{more}")).ddl_if(dialect="sqlite")
+        for name, column, more in (
+            ("jobs_by_name", "name", " AND parent IS NULL"),
+            ("jobs_by_stdout", "stdout_path", ""),
+            ("jobs_by_stderr", "stderr_path", " AND stderr_path IS NOT stdout_path"),
+        )
+    ),
     sqlite_autoincrement=True,
 )
 

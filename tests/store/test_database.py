@@ -40,7 +40,10 @@ def test_the_migrations_build_the_schema_that_the_code_uses(app):
     with Database(load_config(app.config_path)).write() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         differences = [(kind, part.name) for kind, part in compare_metadata(context, metadata)]
-        assert differences == [("add_index", "jobs_watched")] * (connection.dialect.name != "sqlite")
+        on_sqlite_only = ["jobs_by_name", "jobs_by_stderr", "jobs_by_stdout", "jobs_watched"]
+        assert sorted(differences) == [
+            ("add_index", it) for it in on_sqlite_only if connection.dialect.name != "sqlite"
+        ]
 
 
 @pytest.mark.both_databases
