@@ -17,6 +17,7 @@ BENCHMARKS = {
         polling.quiet,
         polling.million,
         polling.ending,
+        polling.ending_varied,
         polling.one_array,
         polling.vanishing,
         causes.diagnosing,

@@ -8,6 +8,7 @@ import psij
 from pbsparse import get_pbs_records
 from qtoolkit.io.pbs import PBSIO
 
+from benchmarks import variety
 from benchmarks.sites import records
 
 
@@ -18,9 +19,10 @@ def _timed(parse: Callable[[], Sized], count: int) -> float:
     return time.process_time() - began
 
 
-def qtoolkit_s(phase: str, count: int) -> float:
+def qtoolkit_s(phase: str, count: int, *, varied: bool = False) -> float:
     record = records("pbspro")[phase]
-    text = "".join(record.replace("@ID@", f"1{number:06}") for number in range(count))
+    copies = ((record.replace("@ID@", job_id), job_id) for job_id in map("1{:06}".format, range(count)))
+    text = "".join(variety.varied(copy, job_id) if varied else copy for copy, job_id in copies)
     return _timed(lambda: PBSIO().parse_jobs_list_output(0, text, ""), count)
 
 

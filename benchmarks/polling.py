@@ -120,6 +120,17 @@ def ending(folder: Path, count: int) -> Iterator[Result]:
             yield Result("Every job ends in one poll, against qtoolkit's parse", best.cpu_s / theirs, 2, note)
 
 
+def ending_varied(folder: Path, count: int) -> Iterator[Result]:
+    site = Site(folder / "site", "pbspro", count, varied=True)
+    site.polls()
+    site.require("running")
+    peer = partial(peers.qtoolkit_s, "ended", count, varied=True)
+    costs, theirs = _in_turns({"jobs": partial(_last_poll, site)}, peer)
+    ours = costs["jobs"].cpu_s
+    note = f"{ours * 1e6 / count:.0f} µs a job against {theirs * 1e6 / count:.0f}"
+    yield Result("Such a poll where each job has its own times, usage and paths", ours / theirs, None, note)
+
+
 def _slowest_command(site: Site) -> float:
     """During a poll of its own, as the commands would disturb the CPU time of one that is measured."""
     poll, slowest = site.start_polls(1), 0.0

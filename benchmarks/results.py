@@ -10,15 +10,15 @@ from typing import NamedTuple
 class Result(NamedTuple):
     work: str
     figure: float
-    target: float  # the most that is allowed
+    target: float | None  # the most that is allowed
     note: str = ""
 
     @property
     def met(self) -> bool:
-        return self.figure <= self.target
+        return self.target is None or self.figure <= self.target
 
     def row(self) -> str:
-        target = _short(self.target) + ("" if self.met else ", **missed**")
+        target = ("" if self.target is None else _short(self.target)) + ("" if self.met else ", **missed**")
         return f"| {self.work} | {_short(self.figure)} | {target} | {self.note} |"
 
 

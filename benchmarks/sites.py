@@ -71,9 +71,9 @@ class Cost(NamedTuple):
 
 
 class Site:
-    def __init__(self, folder: Path, scheduler: str, count: int, *, array: bool = False) -> None:
+    def __init__(self, folder: Path, scheduler: str, count: int, *, array: bool = False, varied: bool = False) -> None:
         self.folder, self.count, self.config = folder, count, folder / "config.toml"
-        self._description = {"scheduler": scheduler, "count": count, "records": records(scheduler)}
+        self._description = {"scheduler": scheduler, "count": count, "records": records(scheduler), "varied": varied}
         self._description["id_form"] = "5[{}]" if array else "1{:06}"
         folder.mkdir()
         for name in ("qstat", "qselect", "tracejob", "squeue", "sacct", "condor_q", "condor_history"):

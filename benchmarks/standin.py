@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from variety import varied  # run as a script, so its folder is on the path
+
 folder, command, *arguments = sys.argv[1:]
 site = json.loads(Path(folder, "site.json").read_text())
 scheduler, phase = site["scheduler"], site["phase"]  # running, ended or vanished
@@ -17,7 +19,10 @@ asked = [argument.partition(".")[0] for argument in arguments if argument[0].isd
 
 def show(record: str, job_ids: Iterable[str]) -> None:
     parts = record.split("@ID@")
-    sys.stdout.writelines(job_id.join(parts) for job_id in job_ids)
+    if site["varied"]:
+        sys.stdout.writelines(varied(job_id.join(parts), job_id) for job_id in job_ids)
+    else:
+        sys.stdout.writelines(job_id.join(parts) for job_id in job_ids)
 
 
 def torque_qstat() -> int:

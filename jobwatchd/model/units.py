@@ -9,6 +9,7 @@ _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*([smhdw]?)\s*", re.ASCII)
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _MAX_DURATION = timedelta(days=36500)
 _CLOCK = re.compile(r"(?:(\d{1,6})[-:](?=\d+:\d+:))?(?:(?:(\d{1,9}):)?(\d{1,9}):)?(\d{1,12}(?:\.\d+)?)", re.ASCII)
+_USUAL_CLOCK = re.compile(r"(\d{1,9}):(\d\d):(\d\d)", re.ASCII)  # in half the time
 _SIZE = re.compile(r"(\d{1,18}(?:\.\d+)?)\s*([kmgtp]?)(i?b|w)?", re.ASCII)
 _MAX_BYTES = 2**63 - 1
 
@@ -40,6 +41,8 @@ def parse_moment(value: str | float | timedelta | date, now: datetime) -> dateti
 @lru_cache(maxsize=4096)
 def clock_seconds(text: str | None) -> int | None:
     """Read `SS`, `MM:SS`, `HH:MM:SS`, `D:HH:MM:SS` or `D-HH:MM:SS`. Anything else, such as UNLIMITED, is None."""
+    if text and (usual := _USUAL_CLOCK.fullmatch(text)):
+        return int(usual[1]) * 3600 + int(usual[2]) * 60 + int(usual[3])
     match = _CLOCK.fullmatch(text) if text else None
     if match is None:
         return None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 
 from jobwatchd.model.ids import parse_indices, task_id
@@ -20,8 +20,9 @@ PRIVATE = frozenset(
 )
 _MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 MONTHS = {name: number for number, name in enumerate(_MONTH_NAMES, 1)}
+_MONTH_DIGITS = {name: f"{number:02}" for name, number in MONTHS.items()}
 
-_TEXT_TIME = re.compile(r"\w{3} (\w{3}) +(\d+) (\d\d):(\d\d):(\d\d) (\d{4})")
+_TEXT_TIME = re.compile(r"\w{3} (\w{3}) +(\d+) (\d\d:\d\d:\d\d) (\d{4})")
 _WORK_DIR = re.compile(r",PBS_O_WORKDIR=([^,\n\\]*+(?:\\,?[^,\n\\]*+)*+)")
 _SLOT_RANGE = re.compile(r"[/,](\d{1,6})(?:-(\d{1,6}))?", re.ASCII)
 
@@ -32,10 +33,10 @@ def read_time(text: str | None, zone: tzinfo | None) -> datetime | None:
     match = _TEXT_TIME.fullmatch(text or "")
     if match is None:
         return from_epoch(text)
-    month, day, hour, minute, second, year = match.groups()
+    month, day, clock, year = match.groups()
     try:
-        naive = datetime(int(year), MONTHS[month], int(day), int(hour), int(minute), int(second))  # noqa: DTZ001
-        return in_zone(naive, zone)
+        iso = f"{year}-{_MONTH_DIGITS[month]}-{day.zfill(2)} {clock}"
+        return datetime.fromisoformat(iso + "Z") if zone is UTC else in_zone(datetime.fromisoformat(iso), zone)
     except (KeyError, ValueError, OverflowError):
         return None
 
