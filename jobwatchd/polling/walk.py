@@ -86,9 +86,10 @@ class Walk:
         by_id: dict[str, list[Answer]] = {}
         for answer in answers:
             by_id.setdefault(answer.job_id, []).append(answer)
-            # Cut at once, so that a batch of large records is never held whole.
-            if isinstance(answer, Observation) and (alias := within_limits(answer).alias):
-                by_id.setdefault(alias, []).append(answer)
+            if isinstance(answer, Observation):
+                within_limits(answer)  # at once, so that a batch of large records is never held whole
+                if answer.alias:
+                    by_id.setdefault(answer.alias, []).append(answer)
         unanswered, trust_times = [], not source.short_memory
         for findings in inquiries:
             if own := by_id.get(findings.job.job_id):

@@ -53,6 +53,13 @@ def test_clock_times(text, seconds):
     assert clock_seconds(text) == seconds
 
 
+@given(st.integers(0, 10**9))
+def test_a_clock_reads_the_same_in_each_form(seconds):
+    hours, rest = seconds // 3600, f"{seconds // 60 % 60:02}:{seconds % 60:02}"
+    forms = [f"{hours:02}:{rest}", f"{hours}:{rest}.0", f"{hours // 24}-{hours % 24:02}:{rest}", str(seconds)]
+    assert {*map(clock_seconds, forms)} == {seconds}
+
+
 @pytest.mark.parametrize(("text", "size"), [("8056kb", 8249344), ("1.5G", 3 * 2**29), ("2mw", 2**24), ("", None)])
 def test_sizes(text, size):
     assert size_bytes(text) == size

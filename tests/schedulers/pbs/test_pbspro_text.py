@@ -2,7 +2,7 @@
 
 import json
 import tracemalloc
-from datetime import UTC
+from datetime import UTC, datetime, timedelta, timezone
 from io import BytesIO
 from unittest.mock import patch
 
@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from jobwatchd.model.states import OUTCOMES
 from jobwatchd.schedulers.pbs import accounting_records, qstat_text, statuses
 from jobwatchd.schedulers.pbs.accounting_testimony import hear
+from jobwatchd.schedulers.pbs.attributes import read_time
 from jobwatchd.schedulers.pbs.layouts import COMMON, Layouts
 from jobwatchd.schedulers.pbs.pbspro_record import interpret
 from jobwatchd.schedulers.pbs.pbspro_reply import job_id_of
@@ -116,6 +117,17 @@ def test_a_line_after_a_caret_is_no_attribute_even_where_a_common_layout_has_one
     usual = wide("1", pbspro_job(3) | {"comment": "x", "pin": "y"}).removeprefix("Job Id: ")
     assert all(parse_wide(usual)[1]["pin"] == "y" for _ in range(COMMON + 1))
     assert "pin" not in parse_wide(usual.replace("comment = x", "comment = ^"))[1]
+
+
+@given(st.datetimes(min_value=datetime(1970, 1, 2), max_value=datetime(9000, 1, 1)), st.integers(-12, 14))  # noqa: DTZ001
+def test_a_time_is_read_back_in_any_zone(naive, hours):
+    for zone in (UTC, timezone(timedelta(hours=hours, minutes=30))):
+        assert read_time(naive.ctime(), zone) == naive.replace(microsecond=0, tzinfo=zone)
+
+
+@pytest.mark.parametrize("text", ["Mon Feb 30 10:00:00 2026", "Mon Dez 21 10:00:00 2026", "Mon Dec 21 25:00:00 2026"])
+def test_a_time_that_does_not_exist_is_not_known(text):
+    assert read_time(text, UTC) is None
 
 
 def test_ever_new_layouts_do_not_fill_the_memory():
