@@ -16,9 +16,9 @@ from jobwatchd.client.names import as_texts
 from jobwatchd.client.session import Session, load
 from jobwatchd.model.errors import UsageError
 from jobwatchd.model.failures import parse_failure
-from jobwatchd.model.job import Job, Transition, plain
+from jobwatchd.model.job import Job, JobRef, Transition, plain
 from jobwatchd.model.selection import USUAL_REPORT, Selection
-from jobwatchd.model.spec import JobRef, JobSpec, PathName
+from jobwatchd.model.spec import JobSpec, PathName
 from jobwatchd.model.states import State
 from jobwatchd.model.units import parse_duration, parse_moment
 from jobwatchd.processes import now

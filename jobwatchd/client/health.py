@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from jobwatchd.client.session import Session
-from jobwatchd.config.backends import backend_names
+from jobwatchd.config.backends import is_backend
 from jobwatchd.model.freshness import Health
 from jobwatchd.processes import ProcessId, now
 from jobwatchd.store import Connection, clusters, leases, status
@@ -53,7 +53,7 @@ def poller_of(connection: Connection, name: str, scheduler: str) -> ProcessId | 
     if holder := leases.holder(connection, name):
         return holder
     # Another host that shares the database may have a back end that this one lacks.
-    if scheduler not in backend_names():
+    if not is_backend(scheduler):
         return None
     from jobwatchd.schedulers.registry import backend_class
 

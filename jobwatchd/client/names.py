@@ -5,11 +5,10 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from jobwatchd.config.backends import backend_names, backend_spec
+from jobwatchd.config.backends import backend_spec, is_backend
 from jobwatchd.model.errors import UsageError
 from jobwatchd.model.ids import MAX_ID_LENGTH
-from jobwatchd.model.job import Job
-from jobwatchd.model.spec import JobRef
+from jobwatchd.model.job import Job, JobRef
 
 _PREFIX = re.compile(r"([A-Za-z][\w-]*):(.*)", re.ASCII | re.DOTALL)
 
@@ -39,7 +38,7 @@ def require_cluster(name: str, known: Iterable[str]) -> str:
 def as_stored(text: str, clusters: Mapping[str, str], is_stored: Callable[[Name], bool]) -> list[Name]:
     """An id as just one cluster has stored it needs no parser, whose import would be a fifth of what `show` takes."""
     cluster, text = split_prefix(text, clusters)
-    specs = (backend_spec(kind) for kind in clusters.values() if kind in backend_names())
+    specs = (backend_spec(kind) for kind in clusters.values() if is_backend(kind))
     if cluster is None and any(os.environ.get(variable) for spec in specs for variable in spec.place_variables):
         return []
     found = [Name(it, text) for it in ([cluster] if cluster else clusters)] if text.isprintable() else []

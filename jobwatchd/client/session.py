@@ -29,9 +29,11 @@ class Session:
 
     @cached_property
     def clusters(self) -> dict[str, ClusterConfig]:
+        if self.config.clusters:
+            return self.config.clusters
         from jobwatchd.schedulers.detect import detect
 
-        return self.config.clusters or detect()
+        return detect()
 
     def backend(self, cluster: str | None) -> "Backend":
         from jobwatchd.schedulers.registry import open_backend

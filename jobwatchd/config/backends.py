@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint, distributions, entry_points
+from itertools import islice
 from typing import Any
 
 from pydantic import ValidationError
@@ -42,10 +43,10 @@ def backend_names() -> list[str]:
 
 @cache
 def backend_spec(name: str) -> BackendSpec:
-    if name not in _entry_points():
+    if not (point := _entry_point(name)):
         raise ConfigError(f"no back end for the scheduler {name[:64]!r} is installed")
     try:
-        spec = _entry_points()[name].load()
+        spec = point.load()
     except Exception as error:  # it is somebody else's code
         raise ConfigError(f"the back end {name} cannot be loaded: {type(error).__name__}: {error}") from None
     if not isinstance(spec, BackendSpec) or spec.name != name:
@@ -69,7 +70,7 @@ def read_cluster(values: Any, context: Any = None) -> ClusterConfig:
     name = values.get("scheduler") if isinstance(values, dict) else None
     if not isinstance(name, str):
         return ClusterConfig.model_validate(values, context=context)  # which says what is wrong
-    if name.strip().lower() not in _entry_points():
+    if not is_backend(name.strip().lower()):
         error = ValueError(f"must be one of {', '.join(backend_names())}")
         problem = InitErrorDetails(type="value_error", loc=("scheduler",), input=name, ctx={"error": error})
         raise ValidationError.from_exception_data("cluster", [problem])
@@ -80,6 +81,21 @@ def read_cluster(values: Any, context: Any = None) -> ClusterConfig:
     if config.sources is not None and config.sources[:1] != spec.sources[:1]:
         raise ValueError(f"sources: the first must be {spec.sources[0]}, as only it can tell that a job still runs")
     return config
+
+
+def is_backend(name: str) -> bool:
+    return _entry_point(name) is not None
+
+
+def _entry_point(name: str) -> EntryPoint | None:
+    """Our own come first, which spares most commands a look into every installed package."""
+    return _own_entry_points().get(name) or _entry_points().get(name)
+
+
+@cache
+def _own_entry_points() -> dict[str, EntryPoint]:
+    own = islice(distributions(name="jobwatchd"), 1)
+    return {point.name: point for it in own for point in it.entry_points.select(group=GROUP)}
 
 
 @cache

@@ -1,10 +1,12 @@
 """The top level of config.toml."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainValidator, PrivateAttr, ValidationInfo, field_validator, model_validator
+from pydantic import Field, GetPydanticSchema, PrivateAttr, ValidationInfo, field_validator, model_validator
+from pydantic_core import core_schema
 
 from jobwatchd.config.backends import read_cluster
 from jobwatchd.config.causes import CauseConfig
@@ -17,7 +19,16 @@ from jobwatchd.locations import database_from, default_database, state_folder
 
 _MOST_CAUSES = 200
 
-Cluster = Annotated[ClusterConfig, PlainValidator(lambda values, info: read_cluster(values, info.context))]
+
+def _read_by(read: Callable[..., Section]) -> GetPydanticSchema:
+    """So that no command spends time on building the rules of a section that the file does not have."""
+    schema = core_schema.with_info_plain_validator_function(lambda values, info: read(values, context=info.context))
+    return GetPydanticSchema(lambda _kind, _handler: schema.copy())
+
+
+Cluster = Annotated[ClusterConfig, _read_by(read_cluster)]
+_Hook = Annotated[HookConfig, _read_by(HookConfig.model_validate)]
+_Retry = Annotated[RetryConfig, _read_by(RetryConfig.model_validate)]
 
 
 class Config(Section):
@@ -34,8 +45,8 @@ class Config(Section):
     causes: Annotated[dict[Name, CauseConfig], Field(max_length=_MOST_CAUSES)] = {}  # noqa: RUF012
     metrics: MetricsConfig = Field(default_factory=MetricsConfig)
     clusters: dict[Name, Cluster] = {}  # noqa: RUF012 (pydantic copies defaults)
-    hooks: dict[Name, HookConfig] = {}  # noqa: RUF012
-    retry: dict[Name, RetryConfig] = {}  # noqa: RUF012
+    hooks: dict[Name, _Hook] = {}  # noqa: RUF012
+    retry: dict[Name, _Retry] = {}  # noqa: RUF012
 
     _file: str = PrivateAttr("")
     _edition: str = PrivateAttr("")

@@ -56,6 +56,7 @@ class Job:
     tags: tuple[str, ...] = ()
 
 
+JobRef = Job | str | int
 JOB_COLUMNS = tuple(field.name for field in fields(Job) if field.name != "tags")
 
 

@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime, timedelta
 
-from jobwatchd.model.job import Job
+from jobwatchd.model.job import JobRef
 
-JobRef = Job | str | int
 Dependencies = JobRef | Sequence[JobRef]
 PathName = str | os.PathLike[str]
 

@@ -2,20 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from enum import Enum, StrEnum, auto
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from jobwatchd.model.moment import Moment
 from jobwatchd.model.observation import Observation
+from jobwatchd.model.origins import Origin
 from jobwatchd.model.states import State, Trouble
 
 IDLE_IN_STAMP = " idle "  # followed by the run time and the CPU time at which the job last worked
-
-
-class Origin(StrEnum):
-    EXPLICIT = "explicit"  # tracked or submitted by name
-    DISCOVERED = "discovered"  # also the tasks of an array
-    IMPORTED = "imported"
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,8 +107,3 @@ class Decision(NamedTuple):
     observation: Observation | None = None
     doubt: Doubt | None = None
     stamp: str | None = None
-
-
-class Forgotten(NamedTuple):
-    at: datetime
-    was_over: bool

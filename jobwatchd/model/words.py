@@ -53,6 +53,8 @@ _SENTENCES: dict[State | Reason, str] = {
 
 def printable(text: str) -> str:
     """One line in which control characters are spelled out."""
+    if text.isprintable():
+        return text
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

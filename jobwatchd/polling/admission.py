@@ -8,7 +8,8 @@ from typing import NamedTuple
 from jobwatchd.model.batches import batched
 from jobwatchd.model.ids import ArrayOf
 from jobwatchd.model.observation import Ending, Observation
-from jobwatchd.model.tracked import Forgotten, Origin, Tracked
+from jobwatchd.model.origins import Forgotten, Origin
+from jobwatchd.model.tracked import Tracked
 from jobwatchd.polling.survey import Scope
 from jobwatchd.processes import Clock
 from jobwatchd.rules.decide import Findings

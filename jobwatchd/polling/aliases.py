@@ -3,7 +3,8 @@
 from datetime import datetime
 
 from jobwatchd.model.observation import Observation
-from jobwatchd.model.tracked import Origin, Tracked
+from jobwatchd.model.origins import Origin
+from jobwatchd.model.tracked import Tracked
 from jobwatchd.rules.identity import Match, match
 from jobwatchd.store import Connection, aliases, polling, watchlist
 

@@ -7,8 +7,9 @@ from datetime import timedelta
 
 from jobwatchd.model.ids import ArrayOf
 from jobwatchd.model.observation import Observation
+from jobwatchd.model.origins import Origin
 from jobwatchd.model.states import LAST_RESORTS, OUTCOMES, State
-from jobwatchd.model.tracked import Decision, Origin, Tracked
+from jobwatchd.model.tracked import Decision, Tracked
 from jobwatchd.polling.aliases import lead_to_row
 from jobwatchd.polling.recorder import Recorder
 from jobwatchd.processes import Clock, now

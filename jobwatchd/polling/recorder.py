@@ -8,8 +8,9 @@ from jobwatchd.model.batches import batched
 from jobwatchd.model.ids import is_component
 from jobwatchd.model.job import FROM_ITS_TASKS
 from jobwatchd.model.observation import Observation
+from jobwatchd.model.origins import Origin
 from jobwatchd.model.states import State, Trouble
-from jobwatchd.model.tracked import Decision, Origin, Tracked
+from jobwatchd.model.tracked import Decision, Tracked
 from jobwatchd.processes import Clock
 from jobwatchd.rules.news import Watching, is_witnessed
 from jobwatchd.rules.rollup import roll_up

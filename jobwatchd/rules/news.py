@@ -8,8 +8,9 @@ from datetime import datetime, timedelta
 from jobwatchd.model.events import CLUSTER_DOWN, CLUSTER_UP
 from jobwatchd.model.moment import Moment
 from jobwatchd.model.observation import Observation
+from jobwatchd.model.origins import Origin
 from jobwatchd.model.states import State
-from jobwatchd.model.tracked import Origin, Standing
+from jobwatchd.model.tracked import Standing
 
 # One failed poll is a hiccup, which nobody wants a message about.
 DOWN_AFTER_POLLS = 3

@@ -3,7 +3,8 @@
 from datetime import datetime
 
 from jobwatchd.model.observation import Ending, Observation
-from jobwatchd.model.tracked import Forgotten, Tracked
+from jobwatchd.model.origins import Forgotten
+from jobwatchd.model.tracked import Tracked
 from jobwatchd.rules.identity import CLOCK_SLACK, ROUNDING
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, delete, select
 
 from jobwatchd.model.ids import split_task
-from jobwatchd.model.tracked import Origin
+from jobwatchd.model.origins import Origin
 from jobwatchd.store import watchlist
 from jobwatchd.store.bulk import rows_in
 from jobwatchd.store.formats import WITH_ALIASES

@@ -11,9 +11,9 @@ from sqlalchemy import ColumnElement, Connection, case, delete, exists, func, in
 from jobwatchd.model.batches import batched
 from jobwatchd.model.events import ARRAY_FAILING, JOB_CHANGED, JOB_ENDED, JOB_WARNING, RETRY_FAILED, Logged, task_fields
 from jobwatchd.model.job import Job
+from jobwatchd.model.origins import Origin
 from jobwatchd.model.selection import Selection
 from jobwatchd.model.states import State
-from jobwatchd.model.tracked import Origin
 from jobwatchd.store import queries
 from jobwatchd.store.bulk import among
 from jobwatchd.store.filters import filters_of

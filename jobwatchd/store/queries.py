@@ -27,7 +27,7 @@ def tag_finder(connection: Connection, row_ids: Iterable[int | None]) -> Callabl
     found: dict[int | None, list[str]] = defaultdict(list)
     for job, tag in rows_in(connection, select(tags), tags.c.job, filter(None, row_ids)):
         found[job].append(tag)
-    return lambda job, parent: tuple(sorted({*found.get(job, ()), *found.get(parent, ())}))
+    return lambda job, parent: tuple(sorted({*found.get(job, ()), *found.get(parent, ())})) if found else ()
 
 
 def _with_tags(connection: Connection, rows: Sequence[Row[Any]]) -> list[Job]:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, delete, insert, literal, select, update
 
 from jobwatchd.model.events import JOB_ENDED, Logged
+from jobwatchd.model.origins import Origin
 from jobwatchd.model.states import State
-from jobwatchd.model.tracked import Origin
 from jobwatchd.store import events as log
 from jobwatchd.store.events import by_cursor, set_fields
 from jobwatchd.store.formats import WITH_RUNS

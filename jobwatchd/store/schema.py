@@ -22,8 +22,8 @@ from sqlalchemy import (
 
 from jobwatchd.model.causes import Cause
 from jobwatchd.model.job import JOB_COLUMNS
+from jobwatchd.model.origins import Origin
 from jobwatchd.model.states import GONE_WRONG, Reason, State, Trouble
-from jobwatchd.model.tracked import Origin
 from jobwatchd.store.formats import WITH_CAUSES, WITH_RUNS
 from jobwatchd.store.types import JsonText, UtcTime, Word
 

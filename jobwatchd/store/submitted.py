@@ -7,8 +7,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection, Text, cast, exists, func, select, update
 
 from jobwatchd.model.ids import split_task
+from jobwatchd.model.origins import Origin
 from jobwatchd.model.states import State
-from jobwatchd.model.tracked import Origin
 from jobwatchd.store import watchlist
 from jobwatchd.store.schema import doubts, jobs
 

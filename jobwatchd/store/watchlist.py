@@ -2,18 +2,21 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from jobwatchd.model.batches import batched
 from jobwatchd.model.freshness import RecordedEnd
 from jobwatchd.model.ids import split_task
+from jobwatchd.model.origins import Forgotten, Origin
 from jobwatchd.model.states import State
-from jobwatchd.model.tracked import Forgotten, Origin, Tracked
 from jobwatchd.store.bulk import execute_many, rows_in
 from jobwatchd.store.formats import MAX_BOUND
 from jobwatchd.store.schema import clusters, forgotten, jobs, tags
+
+if TYPE_CHECKING:
+    from jobwatchd.model.tracked import Tracked
 
 CURRENT = ~jobs.c.superseded
 
@@ -37,7 +40,7 @@ def add(
     return rows
 
 
-def add_imported(connection: Connection, cluster: str, new: Sequence[Tracked]) -> None:
+def add_imported(connection: Connection, cluster: str, new: Sequence["Tracked"]) -> None:
     """Sets each job's `id`. Unlike `add`, it can put an older job beside a newer one with the same job id."""
     if not new:
         return

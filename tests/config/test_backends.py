@@ -45,6 +45,14 @@ def test_a_broken_back_end_is_named_when_it_is_used_and_does_no_harm_otherwise(a
     )
 
 
+def test_another_package_cannot_displace_a_back_end_of_ours(app):
+    (app.folder / "other-1.dist-info").mkdir()
+    (app.folder / "other-1.dist-info/METADATA").write_text("Name: other\nVersion: 1\n")
+    (app.folder / "other-1.dist-info/entry_points.txt").write_text("[jobwatchd.backends]\nlocal = nowhere:SPEC\n")
+    app.env["PYTHONPATH"] = str(app.folder)
+    assert app.run("list", "--json").stdout == "[]\n"
+
+
 @pytest.mark.parametrize(("folder", "words"), [("gridengine", "gridengine|qacct|SGE_"), ("psij", "psij")])
 def test_no_source_file_outside_a_back_ends_folder_names_it(folder, words):
     sources = [path for path in (ROOT / "jobwatchd").rglob("*.py") if path.parent.name != folder]
