@@ -29,6 +29,7 @@ _PAGES = {
     "The report of the week with the array": "/report",
     "The report of all jobs": "/report?since=1000d",
 }
+_HEADINGS = ("job_id", "name", "state", "owner", "walltime_s", "max_rss_bytes", "ended_at")
 # Row `n` ended `age` seconds ago. One job in 20 fails, with a stored line of its own, and one in 100 times out.
 _INSERT = """
 WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count}),
@@ -95,22 +96,29 @@ def _visit(web: Dashboard, path: str) -> _Visit:
     return _Visit(time.perf_counter() - began, size)
 
 
+def _best_visits(servers: list[Dashboard], path: str) -> list[_Visit]:
+    rounds = [[_visit(web, path) for web in servers] for _ in range(1 if "1000d" in path else 5)]
+    return [min(visits) for visits in zip(*rounds, strict=True)]
+
+
+def _compared(work: str, small: _Visit, large: _Visit) -> Result:
+    times = f"{1000 * large.seconds:,.0f} ms against {1000 * small.seconds:,.0f}"
+    return Result(work, large.seconds / small.seconds, 3, times)
+
+
 def browsing(folder: Path, count: int) -> Iterator[Result]:
     """Each page is the best of five by the wall clock, but the slowest is asked once. The server caches no answer."""
     apps = with_history(folder / "small", count // 10), with_history(folder / "large", count * 10)
     try:
         servers, sizes = [*map(Dashboard, apps)], {}
+        work = f"Dashboard, {count * 10:,} jobs against {count // 10:,}"
         for name, path in _PAGES.items():
-            rounds = [[_visit(web, path) for web in servers] for _ in range(1 if "1000d" in path else 5)]
-            small, large = (min(visits) for visits in zip(*rounds, strict=True))
+            small, large = _best_visits(servers, path)
             sizes[name] = max(small.size, large.size) / 1000
-            work = f"Dashboard, {count * 10:,} jobs against {count // 10:,}: {name}"
-            yield Result(
-                work,
-                large.seconds / small.seconds,
-                3,
-                f"{1000 * large.seconds:,.0f} ms against {1000 * small.seconds:,.0f}",
-            )
+            yield _compared(f"{work}: {name}", small, large)
+        by_headings = (_best_visits(servers, f"/jobs?sort={sign}{it}") for it in _HEADINGS for sign in ("", "-"))
+        worst = max(by_headings, key=lambda visits: visits[1].seconds / visits[0].seconds)
+        yield _compared(f"{work}: All jobs, by the heading and direction that compare worst", *worst)
         yield Result("The heaviest page, kB", max(sizes.values()), 500, max(sizes, key=sizes.__getitem__))
         yield Result("The server's peak memory after all these, MB", peak_mb(servers[1].process.pid), 150)
     finally:

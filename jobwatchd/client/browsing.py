@@ -10,7 +10,7 @@ from jobwatchd.client.session import Session, by_own_id, row_ids
 from jobwatchd.model.errors import UnknownJobError, UsageError
 from jobwatchd.model.job import Job
 from jobwatchd.model.selection import Selection, SortKey
-from jobwatchd.store import finding, queries
+from jobwatchd.store import finding, queries, sorting
 
 _DEEPEST = 100_000
 
@@ -45,7 +45,7 @@ def page(
     selection, wanted = checked(session, selection), skip + size + 1
     with session.database.read() as connection:
         if keys:
-            rows = finding.in_order(connection, selection, keys, wanted)
+            rows = sorting.in_order(connection, selection, keys, wanted)
         else:
             rows = finding.last_added_open(connection, selection, wanted)
             rows += finding.latest_ended(connection, selection, wanted - len(rows))

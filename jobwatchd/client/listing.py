@@ -11,7 +11,7 @@ from jobwatchd.model.batches import batched
 from jobwatchd.model.errors import UsageError
 from jobwatchd.model.job import Job
 from jobwatchd.model.selection import Selection, SortKey
-from jobwatchd.store import finding, queries
+from jobwatchd.store import finding, queries, sorting
 
 _PAGE = 5000
 
@@ -51,7 +51,7 @@ def in_order(
     """`limit` keeps the first."""
     selection = checked(session, selection)
     with session.database.read() as connection:
-        rows = finding.in_order(connection, selection, keys, _bounded(limit))
+        rows = sorting.in_order(connection, selection, keys, _bounded(limit))
     return load(session, rows, details=details)
 
 

@@ -22,7 +22,7 @@ from jobwatchd.store.watchlist import add_tags, set_indices, set_on
 # Usage is among these: a figure from the start of the run would be wrong at its end.
 _REPLACED = ("state", "reason", "exit_code", "signal", "raw_state", "raw_exit_status", "message", "warning", *USAGE)
 # SQLite writes an index's entry anew even for the same value, so these are set only where one is new.
-_INDEXED = ("name", "stdout_path", "stderr_path")
+_INDEXED = ("name", "owner", "stdout_path", "stderr_path")
 _UNINDEXED = tuple(name for name in LASTING_FACTS if name not in _INDEXED)
 _ARRAYS = jobs.alias()
 _ROW_KEYS = (
@@ -150,6 +150,7 @@ def is_step(job: Tracked, seen: Observation) -> bool:
 def _changes_an_index(job: Tracked, seen: Observation) -> bool:
     return (
         seen.name not in (job.name, None)
+        or seen.owner not in (job.owner, None)
         or seen.stdout_path not in (job.stdout_path, None)
         or seen.stderr_path not in (job.stderr_path, None)
     )

@@ -1,14 +1,14 @@
-"""Which rows a selection has, in the orders that `list` offers."""
+"""Which rows a selection has, and which of them are the latest."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, Text, cast, func, select, union_all
+from sqlalchemy import Connection, func, select
 
-from jobwatchd.model.selection import Selection, SortKey
+from jobwatchd.model.selection import Selection
 from jobwatchd.model.states import GONE_WRONG
 from jobwatchd.store.filters import HAS_GONE_WRONG, IS_OPEN, OPEN_SINCE, conditions_of, narrowed_by_name
-from jobwatchd.store.schema import jobs, readable
+from jobwatchd.store.schema import jobs
 
 
 class Member(NamedTuple):
@@ -60,34 +60,6 @@ def latest_ended(connection: Connection, selection: Selection, limit: int | None
     if selection.until:
         query = query.where(jobs.c.ended_at < selection.until)
     return list(connection.scalars(query.order_by(jobs.c.ended_at.desc(), jobs.c.id.desc()).limit(limit)))
-
-
-def in_order(connection: Connection, selection: Selection, keys: Sequence[SortKey], limit: int | None) -> list[int]:
-    """Rows without a value come last in either direction."""
-    terms = [
-        ordered
-        for column, descending in keys
-        for term in _terms(connection, column)
-        for ordered in (term.is_(None), term.desc() if descending else term)
-    ]
-    query = select(jobs.c.id).where(*conditions_of(connection, selection), *narrowed_by_name(connection, selection))
-    if selection.since:  # once more, in a form that two indexes can answer
-        recent = jobs.alias()
-        rows = select(recent.c.id) if selection.tasks else select(recent.c.id).where(recent.c.parent.is_(None))
-        parts = (recent.c.ended_at.is_(None), recent.c.ended_at >= selection.since)
-        query = query.where(jobs.c.id.in_(union_all(*map(rows.where, parts))))
-    return list(connection.scalars(query.order_by(*terms, jobs.c.id).limit(limit)))
-
-
-def _terms(connection: Connection, name: str) -> Iterator[ColumnElement[Any]]:
-    column, is_sqlite = jobs.c[name], connection.dialect.name == "sqlite"
-    if readable(connection, column) is not column:
-        return
-    if name == "job_id":  # 9 comes before 10, and 7_9 before 7_10
-        yield cast(column if is_sqlite else func.substring(column, "^[0-9]{1,18}"), BigInteger)
-        yield func.coalesce(jobs.c.array_index, -1)
-    is_text = isinstance(getattr(column.type, "impl", column.type), Text)
-    yield cast(column, Text).collate("C") if is_text and not is_sqlite else column
 
 
 def members(connection: Connection, selection: Selection) -> list[Member]:

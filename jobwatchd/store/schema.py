@@ -15,6 +15,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    TextClause,
     false,
     null,
     text,
@@ -34,6 +35,10 @@ _ADDED_IN = dict.fromkeys(("cause", "cause_text", "warning", "gpus", "depends_on
 # A query gets the partial index only if it repeats this text, without parameters. For IN, SQLite would build a table
 # each time that it writes a row.
 WENT_WRONG = "({})".format(" OR ".join(f"state = '{state}'" for state in sorted(GONE_WRONG)))
+# No filter spells it with the plus, so none is led away from a better index to, say, all the jobs of one owner.
+FOR_SORTING = "+parent IS NULL"
+SORTED_BY = ("job_id", "state", "owner", "walltime_s", "max_rss_bytes")
+_NUMBER = text("CAST(job_id AS BIGINT)")
 
 metadata = MetaData()
 _RowId = BigInteger().with_variant(Integer, "sqlite")
@@ -47,6 +52,11 @@ def readable(connection: Connection, column: Column[Any]) -> ColumnElement[Any]:
 def _where(condition: str) -> dict[str, Any]:
     """The migrations give PostgreSQL its conditions; naming it here would import its dialect into every command."""
     return {"sqlite_where": text(condition)}
+
+
+def _lookup(name: str, term: str | TextClause, *conditions: str) -> Index:
+    """Of the rows that have a value. PostgreSQL has none, as it would refuse a row in which a text is very long."""
+    return Index(name, term, **_where(" AND ".join([f"{term} IS NOT NULL", *conditions]))).ddl_if(dialect="sqlite")
 
 
 def _job(*, primary_key: bool = False, nullable: bool = False) -> Column[int]:
@@ -151,14 +161,10 @@ jobs = Table(
     Index("jobs_warned", "parent", **_where("warning IS NOT NULL")),
     Index("jobs_by_parent", "parent", "state", "array_index", **_where("parent IS NOT NULL")),
     Index("jobs_gone_wrong", "ended_at", **_where(f"{WENT_WRONG} AND ended_at IS NOT NULL")),
-    *(
-        Index(name, column, **_where(f"{column} IS NOT NULL{more}")).ddl_if(dialect="sqlite")
-        for name, column, more in (
-            ("jobs_by_name", "name", " AND parent IS NULL"),
-            ("jobs_by_stdout", "stdout_path", ""),
-            ("jobs_by_stderr", "stderr_path", " AND stderr_path IS NOT stdout_path"),
-        )
-    ),
+    _lookup("jobs_by_name", "name", "parent IS NULL"),
+    _lookup("jobs_by_stdout", "stdout_path"),
+    _lookup("jobs_by_stderr", "stderr_path", "stderr_path IS NOT stdout_path"),
+    *(_lookup(f"jobs_sorted_by_{name}", _NUMBER if name == "job_id" else name, FOR_SORTING) for name in SORTED_BY),
     sqlite_autoincrement=True,
 )
 

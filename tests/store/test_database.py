@@ -10,6 +10,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy.schema import CreateIndex
 
 from jobwatchd import Client
 from jobwatchd.config import load_config
@@ -18,7 +19,7 @@ from jobwatchd.store import clusters
 from jobwatchd.store.database import Database
 from jobwatchd.store.formats import REVISIONS, VERSION_TABLE, time_from
 from jobwatchd.store.leases import LeaseLost, Leases
-from jobwatchd.store.schema import metadata
+from jobwatchd.store.schema import SORTED_BY, metadata
 from tests.support.app import ROOT, eventually
 
 CONTRACT = {
@@ -34,16 +35,24 @@ CONTRACT = {
 
 
 @pytest.mark.both_databases
+@pytest.mark.filterwarnings("ignore:.*expression-based index")  # the next test has those
 def test_the_migrations_build_the_schema_that_the_code_uses(app):
     scripts = ScriptDirectory(str(ROOT / "migrations")).walk_revisions()
     assert tuple(script.revision for script in scripts)[::-1] == REVISIONS
     with Database(load_config(app.config_path)).write() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         differences = [(kind, part.name) for kind, part in compare_metadata(context, metadata)]
-        on_sqlite_only = ["jobs_by_name", "jobs_by_stderr", "jobs_by_stdout", "jobs_watched"]
+        on_sqlite_only = ["jobs_by_name", "jobs_by_stderr", "jobs_by_stdout"]
+        on_sqlite_only += [*sorted(f"jobs_sorted_by_{it}" for it in SORTED_BY), "jobs_watched"]
         assert sorted(differences) == [
             ("add_index", it) for it in on_sqlite_only if connection.dialect.name != "sqlite"
         ]
+
+
+def test_the_migrations_give_each_index_the_terms_and_the_condition_that_the_code_has(connection):
+    built = connection.exec_driver_sql("SELECT sql FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL")
+    declared = (CreateIndex(it).compile(connection) for table in metadata.sorted_tables for it in table.indexes)
+    assert sorted(built.scalars()) == sorted(map(str, declared))
 
 
 @pytest.mark.both_databases

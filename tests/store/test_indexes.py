@@ -1,18 +1,16 @@
 """SQLite passes over a partial index without a word if a query spells its condition differently."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 from sqlalchemy import event
 
-from jobwatchd.config import load_config
 from jobwatchd.model.selection import Selection
 from jobwatchd.model.states import State
 from jobwatchd.model.usage import Period
 from jobwatchd.store import finding, notable, overview, polling, tasks
-from jobwatchd.store.database import Database
+from tests.store.rows import NOON
 
-NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
 DAY = Period(Selection(tasks=True), NOON, NOON + timedelta(days=1))
 
 
@@ -29,10 +27,9 @@ DAY = Period(Selection(tasks=True), NOON, NOON + timedelta(days=1))
         (lambda it: polling.watchlist(it, "main", NOON), "COVERING INDEX jobs_watched"),
     ],
 )
-def test_a_query_has_its_index(app, read, index):
+def test_a_query_has_its_index(connection, read, index):
     statements = []
-    with Database(load_config(app.config_path)).write() as connection:
-        event.listen(connection, "before_cursor_execute", lambda *call: statements.append(call[2:4]))
-        read(connection)
-        text, values = statements[0]
-        assert index in connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {text}", values).all()[0].detail
+    event.listen(connection, "before_cursor_execute", lambda *call: statements.append(call[2:4]))
+    read(connection)
+    text, values = statements[0]
+    assert index in connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {text}", values).all()[0].detail

@@ -1,39 +1,22 @@
 """The indexes on names and logs' paths make some questions quick, and change no answer."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from fnmatch import fnmatchcase
 from itertools import product
 
 import pytest
-from sqlalchemy import event, insert
+from sqlalchemy import event
 
-from jobwatchd.config import load_config
 from jobwatchd.model.selection import Selection, SortKey
-from jobwatchd.store import diagnoses, filters, finding, queries
-from jobwatchd.store.database import Database
-from jobwatchd.store.schema import jobs
+from jobwatchd.store import diagnoses, filters, finding, sorting
+from tests.store.rows import HOUR, NOON, add
 
-NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
-HOUR = timedelta(hours=1)
 NAMES = [None, "fold", "Fold", "fold-2", "unfold", "7", "70", "fo%d", "f[o]ld", "föld"]
-
-
-@pytest.fixture
-def connection(app):
-    with Database(load_config(app.config_path)).write() as connection:
-        yield connection
 
 
 @pytest.fixture(params=[0, 3, 5000], ids=lambda few: f"up to {few} rows by the index")
 def any_number_is_few(request, monkeypatch):
     monkeypatch.setattr(filters, "_FEW", request.param)
-
-
-def add(connection, rows):
-    usual = {"cluster": "main", "state": "failed", "origin": "discovered", "tracked_at": NOON, "ended_at": NOON}
-    for number, row in enumerate(rows, 1):
-        connection.execute(insert(jobs), usual | {"id": number, "job_id": str(number)} | row)
-    return list(queries.by_row_id(connection, range(1, len(rows) + 1)).values())
 
 
 def plans(connection, read):
@@ -53,7 +36,7 @@ def test_a_name_finds_the_same_jobs(connection, patterns, tasks):
     wanted = [job.id for job in stored if {job.id, job.parent} & named and (tasks or not job.parent)]
     selection = Selection(names=patterns, tasks=tasks)
     assert finding.latest_ended(connection, selection, None) == wanted[::-1]
-    assert finding.in_order(connection, selection, [SortKey("id", False)], None) == wanted
+    assert sorting.in_order(connection, selection, [SortKey("id", False)], None) == wanted
 
 
 @pytest.mark.usefixtures("any_number_is_few")

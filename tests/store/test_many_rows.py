@@ -52,19 +52,21 @@ def test_jobs_that_change_together_are_stored_as_those_that_change_one_by_one(ap
         assert end["occurred_at"] == row["ended_at"] is not None
 
 
-def test_a_name_and_paths_are_written_only_where_one_is_new(app, cluster):
-    cluster.track("7", "8", "9", "10")
-    cluster.poll(squeue=[cluster.job(it, "PENDING") for it in ("7", "8", "9", "10")])
+def test_a_name_an_owner_and_paths_are_written_only_where_one_is_new(app, cluster):
+    cluster.track("7", "8", "9", "10", "11")
+    cluster.poll(squeue=[cluster.job(it, "PENDING") for it in ("7", "8", "9", "10", "11")])
+    app.sql("UPDATE jobs SET owner = NULL WHERE job_id = '11'")
     app.sql("CREATE TABLE written (job_id)")
     app.sql(
-        "CREATE TRIGGER noting AFTER UPDATE OF name, stdout_path, stderr_path ON jobs"
+        "CREATE TRIGGER noting AFTER UPDATE OF name, owner, stdout_path, stderr_path ON jobs"
         " BEGIN INSERT INTO written VALUES (new.job_id); END"
     )
-    new = {"7": {}, "8": {"Name": "renamed"}, "9": {"StdOut": "/new.out"}, "10": {"StdErr": "/new.err"}}
+    new = {"7": {}, "8": {"Name": "renamed"}, "9": {"StdOut": "/new.out"}, "10": {"StdErr": "/new.err"}, "11": {}}
     cluster.poll(squeue=[cluster.job(it, "RUNNING") | fields for it, fields in new.items()])
-    assert {row["job_id"] for row in app.sql("SELECT * FROM written")} == {"8", "9", "10"}
+    assert {row["job_id"] for row in app.sql("SELECT * FROM written")} == {"8", "9", "10", "11"}
     stored = app.job("8")["name"], app.job("9")["stdout_path"], app.job("10")["stderr_path"]
     assert stored == ("renamed", "/new.out", "/new.err")
+    assert app.job("11")["owner"] == "alice"
 
 
 def test_every_job_that_has_left_ends_once_however_they_are_batched(cluster, monkeypatch):
