@@ -1,6 +1,6 @@
 """What a source can say about a job."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
@@ -72,7 +72,7 @@ class Observation:
     walltime_s: int | None = None
     cpu_time_s: int | None = None
     max_rss_bytes: int | None = None
-    details: dict[str, Any] | None = None
+    details: Mapping[str, Any] | None = None
 
     def array_id(self, array_of: ArrayOf) -> str | None:
         return None if self.is_alone else array_of(self.job_id)

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic_core import to_json
 from sqlalchemy import DateTime, Dialect, Text, TypeDecorator
 
+from jobwatchd.model.details import PackedDetails
 from jobwatchd.store.formats import time_from
 
 
@@ -66,7 +67,13 @@ class JsonText(TypeDecorator[Any]):
     cache_ok = True
 
     def bind_processor(self, dialect: Dialect) -> Callable[[Any], str | None]:
-        return lambda value: None if value is None else to_json(value).decode()
+        return _to_json
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else json.loads(value)
+
+
+def _to_json(value: Any) -> str | None:
+    if type(value) is PackedDetails:
+        return value.text
+    return None if value is None else to_json(value).decode()

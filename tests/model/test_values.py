@@ -1,3 +1,6 @@
+import json
+import pickle
+from collections import ChainMap
 from datetime import timedelta
 
 import pytest
@@ -77,6 +80,12 @@ def test_details_stay_within_their_limit_and_keep_what_is_short(lengths):
     kept = within_limits(Observation(job_id="1", source="", state=State.RUNNING, details=dict(details))).details
     assert sum(len(key) + len(value) for key, value in kept.items()) <= MAX_DETAILS
     assert all(kept[key] == value for key, value in details.items() if len(value) < 1000)
+
+
+@given(st.dictionaries(st.text(), st.none() | st.integers() | st.text(), max_size=5), st.sampled_from([dict, ChainMap]))
+def test_packed_details_read_as_they_were_given_however_often_they_pass(details, kind):
+    seen = within_limits(within_limits(Observation(job_id="1", source="", state=State.RUNNING, details=kind(details))))
+    assert seen.details == pickle.loads(pickle.dumps(seen)).details == json.loads(seen.details.text) == details
 
 
 def test_groups_of_tasks_that_read_the_same_are_told_as_one():

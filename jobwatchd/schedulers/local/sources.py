@@ -93,7 +93,7 @@ class Status(_FolderSource):
             return
         _add_run(job, status)
         job.ended_at = _time(status["ended_at"])
-        job.details = (job.details or {}) | status
+        job.details = {**(job.details or {}), **status}
         if "error" in status:
             job.state, job.reason, job.message = State.FAILED, Reason.LAUNCH_FAILURE, status["error"]
         elif "returncode" in status:

@@ -60,27 +60,19 @@ def observe(full_id: str, source: str, attributes: Attributes, zone: tzinfo | No
         stderr_path = stdout_path
     elif join == "eo":
         stdout_path = stderr_path
-    return Observation(
-        job_id=job_id,
-        full_id=full_id,
-        source=source,
-        state=State.UNKNOWN,
-        name=get("Job_Name") or get("jobname"),
-        owner=owner_of(get("Job_Owner") or get("owner") or get("user")),
-        queue=get("queue"),
-        account=get("Account_Name") or get("account"),
-        submitted_at=read_time(get("ctime"), zone),
-        runs=integer(get("run_count") or get("start_count")),
-        work_dir=get("init_work_dir"),
-        stdout_path=stdout_path,
-        stderr_path=stderr_path,
-        depends_on=_depends_on(attributes["depend"]) if "depend" in attributes else None,
-        cpus=_cpus(attributes),
-        gpus=_gpus(attributes),
-        walltime_limit_s=clock_seconds(get("Resource_List.walltime")),
-        mem_requested_bytes=size_bytes(get("Resource_List.mem") or get("Resource_List.vmem")),
-        details=_public(attributes),
-    )
+    # Python passes more than 15 keywords through a dict, which costs as much as finding their values.
+    job = Observation(job_id=job_id, full_id=full_id, source=source, state=State.UNKNOWN, details=_public(attributes))
+    job.name = get("Job_Name") or get("jobname")
+    job.owner = owner_of(get("Job_Owner") or get("owner") or get("user"))
+    job.queue, job.account = get("queue"), get("Account_Name") or get("account")
+    job.submitted_at = read_time(get("ctime"), zone)
+    job.runs = integer(get("run_count") or get("start_count"))
+    job.work_dir, job.stdout_path, job.stderr_path = get("init_work_dir"), stdout_path, stderr_path
+    job.depends_on = _depends_on(attributes["depend"]) if "depend" in attributes else None
+    job.cpus, job.gpus = _cpus(attributes), _gpus(attributes)
+    job.walltime_limit_s = clock_seconds(get("Resource_List.walltime"))
+    job.mem_requested_bytes = size_bytes(get("Resource_List.mem") or get("Resource_List.vmem"))
+    return job
 
 
 def add_run(job: Observation, attributes: Attributes, zone: tzinfo | None) -> None:

@@ -60,7 +60,7 @@ def is_a_time(text: str) -> bool:
 def add_text(job: Observation, text: Mapping[str, str]) -> None:
     job.name, job.account, job.work_dir = (text.get(column) or None for column in ("JobName", "Account", "WorkDir"))
     if job.details is not None:
-        job.details.update((column, text[column]) for column in TEXT_COLUMNS if column in text)
+        job.details = {**job.details, **{column: text[column] for column in TEXT_COLUMNS if column in text}}
 
 
 def outcome_alone(run: Observation, job_id: str) -> Observation:
