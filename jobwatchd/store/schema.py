@@ -15,7 +15,6 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
-    TextClause,
     false,
     null,
     text,
@@ -37,8 +36,6 @@ _ADDED_IN = dict.fromkeys(("cause", "cause_text", "warning", "gpus", "depends_on
 WENT_WRONG = "({})".format(" OR ".join(f"state = '{state}'" for state in sorted(GONE_WRONG)))
 # No filter spells it with the plus, so none is led away from a better index to, say, all the jobs of one owner.
 FOR_SORTING = "+parent IS NULL"
-SORTED_BY = ("job_id", "state", "owner", "walltime_s", "max_rss_bytes")
-_NUMBER = text("CAST(job_id AS BIGINT)")
 
 metadata = MetaData()
 _RowId = BigInteger().with_variant(Integer, "sqlite")
@@ -54,9 +51,9 @@ def _where(condition: str) -> dict[str, Any]:
     return {"sqlite_where": text(condition)}
 
 
-def _lookup(name: str, term: str | TextClause, *conditions: str) -> Index:
+def _lookup(name: str, column: str, *conditions: str) -> Index:
     """Of the rows that have a value. PostgreSQL has none, as it would refuse a row in which a text is very long."""
-    return Index(name, term, **_where(" AND ".join([f"{term} IS NOT NULL", *conditions]))).ddl_if(dialect="sqlite")
+    return Index(name, column, **_where(" AND ".join([f"{column} IS NOT NULL", *conditions]))).ddl_if(dialect="sqlite")
 
 
 def _job(*, primary_key: bool = False, nullable: bool = False) -> Column[int]:
@@ -164,7 +161,10 @@ jobs = Table(
     _lookup("jobs_by_name", "name", "parent IS NULL"),
     _lookup("jobs_by_stdout", "stdout_path"),
     _lookup("jobs_by_stderr", "stderr_path", "stderr_path IS NOT stdout_path"),
-    *(_lookup(f"jobs_sorted_by_{name}", _NUMBER if name == "job_id" else name, FOR_SORTING) for name in SORTED_BY),
+    # Newer releases of SQLite pass over an index that asks IS NOT NULL of a column which cannot be NULL.
+    Index("jobs_sorted_by_job_id", text("CAST(job_id AS BIGINT)"), **_where(FOR_SORTING)).ddl_if(dialect="sqlite"),
+    Index("jobs_sorted_by_state", "state", **_where(FOR_SORTING)).ddl_if(dialect="sqlite"),
+    *(_lookup(f"jobs_sorted_by_{name}", name, FOR_SORTING) for name in ("owner", "walltime_s", "max_rss_bytes")),
     sqlite_autoincrement=True,
 )
 

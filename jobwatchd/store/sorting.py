@@ -7,24 +7,25 @@ from sqlalchemy import (
     BigInteger,
     ColumnElement,
     Connection,
-    Select,
     Text,
     cast,
     func,
     literal_column,
     select,
+    type_coerce,
     union_all,
 )
+from sqlalchemy.types import NullType
 
 from jobwatchd.model.selection import Selection, SortKey
 from jobwatchd.store.filters import Condition, conditions_of, narrowed_by_name
 from jobwatchd.store.formats import WITH_SORTING
-from jobwatchd.store.schema import FOR_SORTING, FORMAT, SORTED_BY, jobs, readable
+from jobwatchd.store.schema import FOR_SORTING, FORMAT, jobs, readable
 
 # An index leads to rows all over the file, so a filter that few of these match is left to one pass through the table.
 _MOST_BY_INDEX = 5000
 _IN_INDEX: dict[str, Condition] = {
-    **{name: literal_column(FOR_SORTING) for name in SORTED_BY},
+    **{name: literal_column(FOR_SORTING) for name in ("job_id", "state", "owner", "walltime_s", "max_rss_bytes")},
     **{name: jobs.c.parent.is_(None) for name in ("name", "ended_at")},
 }
 
@@ -41,8 +42,9 @@ def in_order(connection: Connection, selection: Selection, keys: Sequence[SortKe
     narrowing = narrowed_by_name(connection, selection) + _narrowed_by_period(selection)
     if keys and limit and limit <= _MOST_BY_INDEX and not narrowing and _has_index(connection, selection, keys[0]):
         for count in sorted({limit, _MOST_BY_INDEX}):
-            first = _among_the_first(connection, keys, count)
-            if first is not None and len(rows := list(connection.scalars(query.where(first)))) == limit:
+            if (first := _among_the_first(connection, keys, count)) is None:
+                break
+            if len(rows := list(connection.scalars(query.where(first)))) == limit:
                 return rows
     return list(connection.scalars(query.where(*narrowing)))
 
@@ -76,12 +78,15 @@ def _has_index(connection: Connection, selection: Selection, key: SortKey) -> bo
 def _among_the_first(connection: Connection, keys: Sequence[SortKey], count: int) -> Condition | None:
     """Has up to twice `count` rows, and every row that precedes one of them. None if too few have a value."""
     name, descending = keys[0]
-    term, *tie_breakers = _terms(connection, name)
-    in_index = select(jobs.c.id).where(_IN_INDEX[name], term.is_not(None)).correlate(None)
-    ranked = in_index.with_only_columns(term).order_by(term.desc() if descending else term)
+    typed, *tie_breakers = _terms(connection, name)
+    term = type_coerce(typed, NullType())  # a time that is read and written again can be other text
+    in_index = select(term.label("value"), jobs.c.id).where(_IN_INDEX[name], term.is_not(None))
+    ranked = in_index.order_by(term.desc() if descending else term)
     if (bound := connection.scalar(ranked.offset(count).limit(1))) is None:
         return None
-    parts: list[Select[Any]] = [in_index.where(term > bound if descending else term < bound)]
+    # Not by a range, for which SQLite 3.26 does not use the index of an expression.
+    ahead = ranked.limit(count).subquery().c
+    parts = [select(ahead.id).where(ahead.value != bound)]
     if not (tie_breakers or keys[1:]):  # the index has equal rows in the order that is asked for
-        parts.append(in_index.where(term == bound).order_by(jobs.c.id).limit(count).subquery().select())
+        parts.append(select(in_index.where(term == bound).order_by(jobs.c.id).limit(count).subquery().c.id))
     return jobs.c.id.in_(union_all(*parts))

@@ -19,7 +19,7 @@ from jobwatchd.store import clusters
 from jobwatchd.store.database import Database
 from jobwatchd.store.formats import REVISIONS, VERSION_TABLE, time_from
 from jobwatchd.store.leases import LeaseLost, Leases
-from jobwatchd.store.schema import SORTED_BY, metadata
+from jobwatchd.store.schema import metadata
 from tests.support.app import ROOT, eventually
 
 CONTRACT = {
@@ -43,7 +43,8 @@ def test_the_migrations_build_the_schema_that_the_code_uses(app):
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         differences = [(kind, part.name) for kind, part in compare_metadata(context, metadata)]
         on_sqlite_only = ["jobs_by_name", "jobs_by_stderr", "jobs_by_stdout"]
-        on_sqlite_only += [*sorted(f"jobs_sorted_by_{it}" for it in SORTED_BY), "jobs_watched"]
+        on_sqlite_only += [f"jobs_sorted_by_{it}" for it in ("job_id", "max_rss_bytes", "owner", "state", "walltime_s")]
+        on_sqlite_only += ["jobs_watched"]
         assert sorted(differences) == [
             ("add_index", it) for it in on_sqlite_only if connection.dialect.name != "sqlite"
         ]

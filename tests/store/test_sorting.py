@@ -57,6 +57,12 @@ def test_each_page_is_the_start_of_the_whole_order(connection, monkeypatch, rows
             assert sorting.in_order(connection, Selection(states=states, tasks=tasks), keys, limit) == wanted[:limit]
 
 
+def test_equal_times_keep_their_order_if_another_program_wrote_them_without_a_fraction(connection):
+    add(connection, [{}] * 9)
+    connection.exec_driver_sql("UPDATE jobs SET ended_at = datetime(ended_at)")
+    assert sorting.in_order(connection, Selection(), [SortKey("ended_at", descending=True)], 3) == [1, 2, 3]
+
+
 def steps(connection, read):
     """Of SQLite's virtual machine."""
     counted = []
