@@ -60,7 +60,7 @@ def observe(full_id: str, source: str, attributes: Attributes, zone: tzinfo | No
         stderr_path = stdout_path
     elif join == "eo":
         stdout_path = stderr_path
-    # Python passes more than 15 keywords through a dict, which costs as much as finding their values.
+    # Python passes more than 15 keywords through a dict, which is slower than setting them.
     job = Observation(job_id=job_id, full_id=full_id, source=source, state=State.UNKNOWN, details=_public(attributes))
     job.name = get("Job_Name") or get("jobname")
     job.owner = owner_of(get("Job_Owner") or get("owner") or get("user"))
